@@ -1,0 +1,202 @@
+//! Exact significant digits of floats, integers and decimals.
+//!
+//! A float's digits are those of its shortest round-trip decimal, which is what was typed. Short
+//! values are padded with zeros, so the first two digits of 5 are 50.
+
+mod decimal;
+mod table;
+
+use std::ops::RangeInclusive;
+
+pub use decimal::Decimal;
+pub(crate) use decimal::{POWERS_OF_TEN, leading};
+pub use table::LeadTable;
+
+use crate::context::fold_pieces;
+
+/// Which significant digits are counted.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Digits {
+    /// 1 to 9.
+    First,
+    /// 0 to 9.
+    Second,
+    /// 0 to 9.
+    Third,
+    /// 10 to 99.
+    FirstTwo,
+    /// 100 to 999.
+    FirstThree,
+}
+
+impl Digits {
+    /// The digit values, in the order of the cells.
+    pub fn labels(self) -> RangeInclusive<usize> {
+        match self {
+            Self::First => 1..=9,
+            Self::Second | Self::Third => 0..=9,
+            Self::FirstTwo => 10..=99,
+            Self::FirstThree => 100..=999,
+        }
+    }
+
+    /// The number of cells.
+    pub fn cells(self) -> usize {
+        self.labels().count()
+    }
+
+    /// How many leading digits must be read to know the cell: two or three.
+    pub fn width(self) -> u32 {
+        if matches!(self, Self::Third | Self::FirstThree) { 3 } else { 2 }
+    }
+
+    /// The cell of a value whose first [`Self::width`] digits are `lead`.
+    #[inline]
+    pub fn cell(self, lead: usize) -> usize {
+        match self {
+            Self::First => lead / 10 - 1,
+            Self::Second | Self::Third => lead % 10,
+            Self::FirstTwo => lead - 10,
+            Self::FirstThree => lead - 100,
+        }
+    }
+
+    /// How many of a few finite, non-zero values fall in each cell. [`Tally`] takes any column.
+    pub fn count(self, values: &[f64]) -> Vec<u32> {
+        let table = LeadTable::double(self.width());
+        let mut counts = vec![0; self.cells()];
+        values.iter().for_each(|&value| counts[self.cell(table.lead(value))] += 1);
+        counts
+    }
+
+    /// Benford's probability of each cell.
+    pub fn benford(self) -> Vec<f64> {
+        let mut law = vec![0.0; self.cells()];
+        for lead in leads(self.width()) {
+            law[self.cell(lead)] += libm::log10(1.0 + 1.0 / lead as f64);
+        }
+        law
+    }
+}
+
+fn leads(width: u32) -> std::ops::Range<usize> {
+    10usize.pow(width - 1)..10usize.pow(width)
+}
+
+/// A number whose leading digits can be read exactly.
+pub trait Number: Copy + Sync {
+    /// A function giving the first `width` (two or three) digits of the magnitude, or 0 for none.
+    fn reader(width: u32) -> impl Fn(Self) -> usize;
+    /// Whether the sign is a minus.
+    fn is_negative(self) -> bool;
+    /// The 64-bit float with the same leading digits, for an integer that has `scale` decimals.
+    fn to_float(self, scale: i32) -> f64;
+}
+
+impl Number for f64 {
+    fn reader(width: u32) -> impl Fn(Self) -> usize {
+        let table = LeadTable::double(width);
+        move |value| table.lead(value)
+    }
+
+    fn is_negative(self) -> bool {
+        self.is_sign_negative()
+    }
+
+    fn to_float(self, _: i32) -> f64 {
+        self
+    }
+}
+
+impl Number for f32 {
+    fn reader(width: u32) -> impl Fn(Self) -> usize {
+        let table = LeadTable::single(width);
+        move |value| table.lead(value.into())
+    }
+
+    fn is_negative(self) -> bool {
+        self.is_sign_negative()
+    }
+
+    fn to_float(self, _: i32) -> f64 {
+        let typed =
+            if self.is_finite() { Decimal::printed(self.abs()).nearest() } else { self.into() };
+        typed.copysign(self.into())
+    }
+}
+
+macro_rules! integer_digits {
+    ($($integer:ty),*) => {$(
+        impl Number for $integer {
+            fn reader(width: u32) -> impl Fn(Self) -> usize {
+                let table = LeadTable::double(width);
+                move |value| match i128::from(value).unsigned_abs() {
+                    // Up to here the float is the integer itself, and the table beats dividing.
+                    small @ ..=9_007_199_254_740_992 => table.lead(small as i64 as f64),
+                    large => leading(large, width),
+                }
+            }
+
+            fn is_negative(self) -> bool {
+                i128::from(self) < 0
+            }
+
+            fn to_float(self, scale: i32) -> f64 {
+                let magnitude = Decimal { mantissa: i128::from(self).unsigned_abs(), exponent: -scale }.to_float();
+                if Number::is_negative(self) { -magnitude } else { magnitude }
+            }
+        }
+    )*};
+}
+integer_digits!(i64, u64, i128);
+
+/// How many values fall in each cell. Zero, NaN and infinity have no digits and are in neither.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Tally {
+    /// Counts of the positive values.
+    pub positive: Vec<u64>,
+    /// Counts of the negative values.
+    pub negative: Vec<u64>,
+}
+
+impl Tally {
+    /// Count the digits of `values`. For decimals, pass their unscaled integers.
+    pub fn of<T: Number>(values: &[T], digits: Digits) -> Self {
+        fold_pieces(values, |piece| Self::of_piece(piece, digits), Self::merged)
+    }
+
+    /// The counts of both tallies together.
+    pub fn merged(mut self, other: Self) -> Self {
+        let cells = self.positive.iter_mut().chain(&mut self.negative);
+        cells.zip(other.positive.iter().chain(&other.negative)).for_each(|(a, b)| *a += b);
+        self
+    }
+
+    fn of_piece<T: Number>(values: &[T], digits: Digits) -> Self {
+        const SIGN: usize = 1024;
+        let read = T::reader(digits.width());
+        // Two histograms in turn, so that a run of equal digits does not wait on one counter.
+        let mut seen = [[0u32; 2 * SIGN]; 2];
+        let slot = |value: T| read(value) % SIGN + SIGN * usize::from(value.is_negative());
+        let (pairs, rest) = values.as_chunks::<2>();
+        for &[first, second] in pairs {
+            seen[0][slot(first)] += 1;
+            seen[1][slot(second)] += 1;
+        }
+        rest.iter().for_each(|&value| seen[0][slot(value)] += 1);
+        let [positive, negative] = [0, SIGN].map(|sign| {
+            let mut counts = vec![0; digits.cells()];
+            for lead in leads(digits.width()) {
+                counts[digits.cell(lead)] += u64::from(seen[0][sign + lead] + seen[1][sign + lead]);
+            }
+            counts
+        });
+        Self { positive, negative }
+    }
+}
+
+/// The first `width` digits of each value's magnitude, or 0 where it has none.
+pub fn leads_of<T: Number>(values: &[T], width: u32) -> Vec<u16> {
+    let read = T::reader(width);
+    values.iter().map(|&value| read(value) as u16).collect()
+}

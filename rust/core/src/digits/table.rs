@@ -1,0 +1,99 @@
+//! Leading digits of a float from one table lookup, with no logarithm and no formatting.
+
+use std::sync::OnceLock;
+
+use super::decimal::{Decimal, leading};
+
+const MANTISSA_BITS: u32 = 52;
+/// The table covers magnitudes from 2^-64 to 2^64. Others are printed, which is slow but exact.
+const BINADES: u64 = 128;
+const SMALLEST: u64 = (1023 - BINADES / 2) << MANTISSA_BITS;
+
+/// Maps a float's exponent and top mantissa bits to its leading digits.
+///
+/// A slot is narrower than any digit cell, so it holds at most one decimal boundary. Its entry is
+/// the lead at the slot's start, above the distance from that boundary to the slot's end: adding
+/// the float's remaining bits carries into the lead exactly when the float reaches the boundary.
+#[derive(Debug)]
+pub struct LeadTable {
+    entries: Vec<u64>,
+    low_bits: u32,
+    width: u32,
+    /// The lead after 99 or 999, which stands for the start of the next decade.
+    overflow: usize,
+    single: bool,
+}
+
+impl LeadTable {
+    /// The table of the first `width` (two or three) digits of 64-bit floats.
+    pub fn double(width: u32) -> &'static Self {
+        Self::shared(width, false)
+    }
+
+    /// The same for 32-bit floats that were widened, whose decimal boundaries round differently.
+    pub fn single(width: u32) -> &'static Self {
+        Self::shared(width, true)
+    }
+
+    fn shared(width: u32, single: bool) -> &'static Self {
+        static TABLES: [[OnceLock<LeadTable>; 2]; 2] =
+            [const { [const { OnceLock::new() }; 2] }; 2];
+        TABLES[usize::from(single)][width as usize - 2].get_or_init(|| Self::build(width, single))
+    }
+
+    fn build(width: u32, single: bool) -> Self {
+        let low_bits = MANTISSA_BITS - if width == 2 { 7 } else { 10 };
+        let mut boundaries = (-23..)
+            .flat_map(|exponent| super::leads(width).map(move |lead| (lead as u64, exponent)))
+            .map(|(lead, exponent)| {
+                let boundary = Decimal { mantissa: lead.into(), exponent };
+                let float =
+                    if single { boundary.parsed::<f32>().into() } else { boundary.nearest() };
+                (lead, float.to_bits())
+            })
+            .peekable();
+        let (slot_width, mut lead) = (1u64 << low_bits, 0);
+        let entries = (0..BINADES << (MANTISSA_BITS - low_bits))
+            .map(|slot| {
+                let start = SMALLEST + slot * slot_width;
+                while let Some((reached, _)) = boundaries.next_if(|&(_, bits)| bits <= start) {
+                    lead = reached;
+                }
+                let next = boundaries.peek().expect("the decades do not end").1;
+                (lead << low_bits) + (start + slot_width).saturating_sub(next)
+            })
+            .collect();
+        Self { entries, low_bits, width, overflow: 10usize.pow(width), single }
+    }
+
+    /// The leading digits of the magnitude, or 0 for zero, NaN and infinity.
+    #[inline(always)]
+    pub fn lead(&self, value: f64) -> usize {
+        let bits = value.abs().to_bits();
+        let Some(entry) = self.entries.get((bits.wrapping_sub(SMALLEST) >> self.low_bits) as usize)
+        else {
+            return self.printed_lead(value.abs());
+        };
+        let lead = ((entry + (bits & ((1 << self.low_bits) - 1))) >> self.low_bits) as usize;
+        if lead == self.overflow { self.overflow / 10 } else { lead }
+    }
+
+    /// Whether a positive 64-bit float has no significant digits beyond those of this table.
+    #[inline]
+    pub fn is_round(&self, value: f64) -> bool {
+        self.lead(value) != self.lead(f64::from_bits(value.to_bits().wrapping_sub(1)))
+    }
+
+    #[cold]
+    fn printed_lead(&self, magnitude: f64) -> usize {
+        if magnitude == 0.0 || !magnitude.is_finite() {
+            return 0;
+        }
+        let printed = if self.single {
+            Decimal::printed(magnitude as f32)
+        } else {
+            Decimal::printed(magnitude)
+        };
+        leading(printed.mantissa, self.width)
+    }
+}

@@ -1,0 +1,318 @@
+//! The one Monte Carlo driver: resumable, stopping early, and parallel over nulls.
+//!
+//! Replicate r of a null always comes from block r / 32 of that null's stream, so a run that is
+//! stopped and resumed, or split between threads or machines, sees the same replicates.
+
+use rayon::prelude::*;
+
+use crate::error::require;
+use crate::{Context, LANES, Lanes, Result};
+
+/// A source of simulated scores. It has one or more scores, all from the same replicates.
+pub trait Null {
+    /// Simulate a block and write each score to `scores`.
+    ///
+    /// Only scores that reach their entry of `bars` matter: lower ones may be reported as anything
+    /// lower, and a score whose bar is `None` may be skipped.
+    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]);
+
+    /// The digit counts of a block, for a null that was prepared for a single trader.
+    fn counts(&mut self, block: u64) -> &[Lanes<u32>];
+}
+
+/// One observed score, and how it has fared against its null so far.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Track {
+    /// Which of the null's scores this is compared with.
+    pub score: usize,
+    /// The trader's own score.
+    pub observed: f64,
+    /// The log likelihood ratio behind the score, less a charge for fitting. It breaks ties.
+    pub departure: f64,
+    /// Replicates compared so far.
+    pub replicates: u64,
+    /// How many of them reached the observed score.
+    pub exceedances: u64,
+    /// The critical value, if the plan asked for one, or else NaN.
+    pub critical: f64,
+}
+
+impl Track {
+    /// A track that has seen no replicates.
+    pub fn new(score: usize, observed: f64, departure: f64) -> Self {
+        Self { score, observed, departure, replicates: 0, exceedances: 0, critical: f64::NAN }
+    }
+
+    /// The lowest score that ties with the observed one, allowing for rounding error.
+    fn bar(&self) -> f64 {
+        self.observed * (1.0 - 1e-11f64.copysign(self.observed)) - 1e-14
+    }
+
+    #[inline]
+    fn compare(&mut self, first: u64, scores: &Lanes<f64>, plan: &Plan) {
+        let (from, to) =
+            (self.replicates.saturating_sub(first), (plan.until - first).min(LANES as u64));
+        if from >= to {
+            return;
+        }
+        let (bar, scores) = (self.bar(), &scores[from as usize..to as usize]);
+        let reached = scores.iter().filter(|&&score| score >= bar).count() as u64;
+        let lacking = plan.stop_at - self.exceedances;
+        self.replicates += if reached < lacking {
+            scores.len()
+        } else {
+            let mut reaching = (1..).zip(scores).filter(|&(_, &score)| score >= bar);
+            reaching.nth(lacking as usize - 1).expect("enough scores reach the bar").0
+        } as u64;
+        self.exceedances += reached.min(lacking);
+    }
+
+    fn is_running(&self, plan: &Plan) -> bool {
+        self.exceedances < plan.stop_at && self.replicates < plan.until
+    }
+}
+
+/// How far to run.
+#[derive(Debug, Clone, Copy)]
+pub struct Plan {
+    /// The number of replicates to reach.
+    pub until: u64,
+    /// The number of exceedances at which a track stops early (Besag and Clifford 1991).
+    pub stop_at: u64,
+    /// If not 0, the critical value is the simulated score with this rank from the top.
+    pub critical_rank: usize,
+}
+
+/// The highest scores seen, enough of them to know the one of a given rank.
+#[derive(Clone)]
+struct Top {
+    scores: Vec<f64>,
+    floor: f64,
+}
+
+impl Top {
+    fn add(&mut self, scores: &[f64], rank: usize) {
+        self.scores.extend(scores.iter().filter(|&&score| score > self.floor));
+        if self.scores.len() >= 2 * rank {
+            self.settle(rank);
+        }
+    }
+
+    fn settle(&mut self, rank: usize) -> f64 {
+        if self.scores.len() >= rank {
+            self.floor = *self.scores.select_nth_unstable_by(rank - 1, |a, b| b.total_cmp(a)).1;
+            self.scores.truncate(rank);
+        }
+        self.floor
+    }
+}
+
+/// Compare the tracks with replicates of their null until each has stopped or reached the plan.
+pub fn run(
+    null: &mut dyn Null,
+    tracks: &mut [Track],
+    plan: &Plan,
+    context: &Context,
+) -> Result<()> {
+    let score_count = tracks.iter().map(|track| track.score + 1).max().unwrap_or(0);
+    let mut scores = vec![[0.0; LANES]; score_count];
+    let mut bars = vec![None; score_count];
+    let mut tops = vec![Top { scores: Vec::new(), floor: f64::NEG_INFINITY }; score_count];
+    let mut running: Vec<&mut Track> =
+        tracks.iter_mut().filter(|track| track.is_running(plan)).collect();
+    let mut block = running.iter().map(|track| track.replicates).min().unwrap_or(0) / LANES as u64;
+    while !running.is_empty() {
+        context.check()?;
+        bars.fill(None);
+        for track in &running {
+            let floor =
+                if plan.critical_rank > 0 { tops[track.score].floor } else { f64::INFINITY };
+            bars[track.score] = Some(track.bar().min(bars[track.score].unwrap_or(floor)));
+        }
+        null.draw(block, &bars, &mut scores);
+        let first = block * LANES as u64;
+        if plan.critical_rank > 0 {
+            let used = (plan.until - first).min(LANES as u64) as usize;
+            tops.iter_mut()
+                .zip(&scores)
+                .for_each(|(top, scores)| top.add(&scores[..used], plan.critical_rank));
+        }
+        running.retain_mut(|track| {
+            track.compare(first, &scores[track.score], plan);
+            track.is_running(plan)
+        });
+        block += 1;
+    }
+    if plan.critical_rank > 0 {
+        let criticals: Vec<f64> =
+            tops.iter_mut().map(|top| top.settle(plan.critical_rank)).collect();
+        tracks.iter_mut().for_each(|track| track.critical = criticals[track.score]);
+    }
+    Ok(())
+}
+
+/// What a test saw in one trader, beside its scores.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Sample {
+    /// The values tested. With none, the trader's tracks do not run.
+    pub tested: u32,
+    /// The units that the null takes as independent.
+    pub groups: u32,
+    /// The cell with the most telling excess.
+    pub peak_cell: u32,
+    /// The cell of the first digit with the most telling excess, for tests that score both.
+    pub peak_first_cell: u32,
+}
+
+/// A null, and the traders to be compared with it.
+pub struct Prepared<'a> {
+    /// The null they share.
+    pub null: Box<dyn Null + 'a>,
+    /// One entry per trader.
+    pub samples: Vec<Sample>,
+    /// [`TraderTest::scores`] entries per trader.
+    pub tracks: Vec<Track>,
+}
+
+/// A test of one trader at a time.
+pub trait TraderTest: Sync {
+    /// The number of scores per trader.
+    fn scores(&self) -> usize {
+        1
+    }
+
+    /// Traders of one family are prepared together, so that they can share replicates.
+    fn family(&self, trader: usize) -> u64 {
+        trader as u64
+    }
+
+    /// Score some traders of one family and set up their null.
+    fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>>;
+}
+
+/// Run the traders on to `plan`, and return their samples and tracks in the order given.
+///
+/// `resumed` holds the replicates and exceedances of each track so far, or is empty at the start.
+pub fn advance(
+    test: &dyn TraderTest,
+    traders: &[usize],
+    resumed: &[(u64, u64)],
+    plan: &Plan,
+    context: &Context,
+) -> Result<(Vec<Sample>, Vec<Track>)> {
+    let scores = test.scores();
+    require(
+        resumed.is_empty() || resumed.len() == traders.len() * scores,
+        "each track needs one state",
+    )?;
+    let mut order: Vec<(u64, usize)> =
+        traders.par_iter().enumerate().map(|(at, &trader)| (test.family(trader), at)).collect();
+    order.par_sort_unstable();
+    // With nothing to simulate there is nothing to share, and large families can be split.
+    let most = if plan.until == 0 { 256 } else { usize::MAX };
+    let families: Vec<_> =
+        order.chunk_by(|a, b| a.0 == b.0).flat_map(|family| family.chunks(most)).collect();
+    let outcomes = families.par_iter().with_max_len(families.len() / 1024 + 1).map(|family| {
+        context.check()?;
+        let members: Vec<usize> = family.iter().map(|&(_, at)| traders[at]).collect();
+        let Prepared { mut null, samples, mut tracks } = test.prepare(&members, context)?;
+        if !resumed.is_empty() {
+            let states = family.iter().flat_map(|&(_, at)| &resumed[at * scores..][..scores]);
+            tracks
+                .iter_mut()
+                .zip(states)
+                .for_each(|(track, &state)| (track.replicates, track.exceedances) = state);
+        }
+        if samples.iter().any(|sample| sample.tested > 0) {
+            run(null.as_mut(), &mut tracks, plan, context)?;
+        }
+        context.finished(members.len());
+        Ok((samples, tracks))
+    });
+    let outcomes = outcomes.collect::<Result<Vec<_>>>()?;
+    let mut samples = vec![Sample::default(); traders.len()];
+    let mut tracks = vec![Track::new(0, f64::NAN, 0.0); traders.len() * scores];
+    for (family, (own_samples, own_tracks)) in families.iter().zip(outcomes) {
+        for (member, &(_, at)) in family.iter().enumerate() {
+            samples[at] = own_samples[member];
+            tracks[at * scores..][..scores]
+                .copy_from_slice(&own_tracks[member * scores..][..scores]);
+        }
+    }
+    Ok((samples, tracks))
+}
+
+/// Gather something from each of the first `blocks` blocks of a null, in order, on all threads.
+pub fn map_blocks<'a, T: Send>(
+    blocks: u64,
+    make_null: impl Fn() -> Result<Box<dyn Null + 'a>> + Sync,
+    gather: impl Fn(&mut dyn Null, u64, &mut Vec<T>) + Sync,
+    context: &Context,
+) -> Result<Vec<T>> {
+    let stride = blocks.div_ceil(rayon::current_num_threads() as u64).max(8);
+    let pieces = (0..blocks.div_ceil(stride)).into_par_iter().map(|piece| {
+        let (mut null, mut gathered) = (make_null()?, Vec::new());
+        for block in piece * stride..blocks.min((piece + 1) * stride) {
+            context.check()?;
+            gather(null.as_mut(), block, &mut gathered);
+        }
+        Ok(gathered)
+    });
+    pieces.try_reduce(Vec::new, |mut all, mut piece| {
+        all.append(&mut piece);
+        Ok(all)
+    })
+}
+
+/// The first `replicates` simulated scores of a trader, replicate after replicate.
+pub fn null_scores(
+    test: &dyn TraderTest,
+    trader: usize,
+    replicates: usize,
+    context: &Context,
+) -> Result<Vec<f64>> {
+    let width = test.scores();
+    let bars = vec![Some(f64::NEG_INFINITY); width];
+    let gather = |null: &mut dyn Null, block, all: &mut Vec<f64>| {
+        let mut scores = vec![[0.0; LANES]; width];
+        null.draw(block, &bars, &mut scores);
+        match scores.as_slice() {
+            [only] => all.extend_from_slice(only),
+            _ => {
+                all.extend((0..LANES).flat_map(|lane| scores.iter().map(move |score| score[lane])))
+            }
+        }
+    };
+    let mut all = map_blocks(
+        replicates.div_ceil(LANES) as u64,
+        || lone_null(test, trader, context),
+        gather,
+        context,
+    )?;
+    all.truncate(replicates * width);
+    Ok(all)
+}
+
+/// The simulated digit counts of a trader in `blocks` blocks, replicate after replicate.
+pub fn null_counts(
+    test: &dyn TraderTest,
+    trader: usize,
+    blocks: u64,
+    context: &Context,
+) -> Result<Vec<u32>> {
+    let gather = |null: &mut dyn Null, block, all: &mut Vec<u32>| {
+        let counts = null.counts(block);
+        all.extend((0..LANES).flat_map(|lane| counts.iter().map(move |cell| cell[lane])));
+    };
+    map_blocks(blocks, || lone_null(test, trader, context), gather, context)
+}
+
+fn lone_null<'a>(
+    test: &'a dyn TraderTest,
+    trader: usize,
+    context: &Context,
+) -> Result<Box<dyn Null + 'a>> {
+    let prepared = test.prepare(&[trader], context)?;
+    require(prepared.samples[0].tested > 0, "the trader has no values to test")?;
+    Ok(prepared.null)
+}

@@ -1,0 +1,55 @@
+//! The exact test: multinomial draws from the law itself.
+
+use std::sync::Arc;
+
+use super::{Counts, SumNull, observe};
+use crate::driver::{Prepared, TraderTest};
+use crate::sampling::Seed;
+use crate::scorer::Scorer;
+use crate::{Context, Result};
+
+/// A sample this large stands in for the limit: even the rarest digit pair expects 286 values.
+const LIMIT_SIZE: u32 = 1 << 16;
+
+/// Compares each trader with independent draws from the law.
+#[derive(Debug)]
+pub struct ExactTest {
+    counts: Counts,
+    scorer: Arc<Scorer>,
+    seed: Seed,
+    limiting: bool,
+}
+
+impl ExactTest {
+    /// With `limiting`, the null is the statistic's large-sample law and not that of the trader's size.
+    pub fn new(counts: Counts, scorer: Arc<Scorer>, seed: Seed, limiting: bool) -> Result<Self> {
+        counts.check(&scorer)?;
+        Ok(Self { counts, scorer, seed, limiting })
+    }
+}
+
+impl TraderTest for ExactTest {
+    /// Traders of one size share a null, unless each has a fitted law of its own.
+    fn family(&self, trader: usize) -> u64 {
+        if self.scorer.is_fitted() { trader as u64 } else { self.counts.size(trader).into() }
+    }
+
+    fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>> {
+        let observed = traders
+            .iter()
+            .map(|&trader| observe(&self.scorer, context.level, &self.counts.of(trader), 0));
+        let (samples, tracks) = observed.collect::<Result<_>>()?;
+        let size = self.counts.size(traders[0]);
+        let drawn = if self.limiting { size.max(LIMIT_SIZE) } else { size };
+        let law = self.scorer.law_of(&self.counts.of(traders[0]))?;
+        let mut null = SumNull::new(
+            &[(&law, drawn)],
+            &self.scorer,
+            self.seed.branch(size.into()),
+            context.level,
+        );
+        null.scale =
+            self.scorer.statistic.limit_scale(drawn) / self.scorer.statistic.limit_scale(size);
+        Ok(Prepared { null: Box::new(null), samples, tracks })
+    }
+}

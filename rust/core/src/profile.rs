@@ -1,0 +1,71 @@
+//! What describes a trader beside its digits. None of it decides a flag.
+
+use rayon::prelude::*;
+
+use crate::book::Book;
+use crate::digits::LeadTable;
+use crate::error::require;
+use crate::sampling::Seed;
+use crate::{Context, Result};
+
+/// How a trader's values repeat.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Habits {
+    /// Rows whose value an earlier row already had.
+    pub repeated: u32,
+    /// Rows whose value has at most two significant digits.
+    pub round: u32,
+    /// Values that occur with more than one quantity or good.
+    pub reused: u32,
+}
+
+/// The habits of every trader.
+pub fn habits(book: &Book, context: &Context) -> Result<Vec<Habits>> {
+    let table = LeadTable::double(2);
+    let habits = |seen: &mut hashbrown::HashMap<u64, (usize, bool)>, trader: usize| {
+        context.check()?;
+        let (values, quantities, goods) =
+            (book.values(trader), book.quantities(trader), book.goods(trader));
+        let mut habits = Habits::default();
+        // Clearing costs as much as the map has room for, which one large trader would make a lot.
+        seen.clear();
+        seen.shrink_to(4 * values.len() + 512);
+        for (row, &value) in values.iter().enumerate() {
+            let (first, reused) = seen.entry(value.to_bits()).or_insert((row, false));
+            let differs = (quantities[*first].to_bits(), goods[*first])
+                != (quantities[row].to_bits(), goods[row]);
+            habits.round += u32::from(table.is_round(value));
+            habits.repeated += u32::from(*first != row);
+            habits.reused += u32::from(differs && !*reused);
+            *reused |= differs;
+        }
+        Ok(habits)
+    };
+    (0..book.traders()).into_par_iter().map_init(hashbrown::HashMap::new, habits).collect()
+}
+
+/// The total value of every trader.
+pub fn total_values(book: &Book) -> Vec<f64> {
+    (0..book.traders()).into_par_iter().map(|trader| order_free_sum(book.values(trader))).collect()
+}
+
+/// Sums positive values in fixed point, where the order of the rows cannot change the last bit.
+fn order_free_sum(values: &[f64]) -> f64 {
+    let largest = values.iter().fold(1e-280f64, |largest, &value| largest.max(value));
+    let step = f64::from_bits(largest.to_bits() >> 52 << 52) / (1u64 << 61) as f64;
+    values.iter().map(|value| i128::from((value / step) as i64)).sum::<i128>() as f64 * step
+}
+
+/// A hash of all rows that ignores their order. Those of a market's parts add up, wrapping, to its own.
+pub fn fingerprint(book: &Book, good_keys: &[u64]) -> Result<u64> {
+    require(good_keys.len() >= book.good_count(), "every good needs a key")?;
+    let of_trader = |trader: usize| {
+        let rows = book.values(trader).iter().zip(book.quantities(trader)).zip(book.goods(trader));
+        let hashes = rows.map(|((value, quantity), &good)| {
+            let quantity = if quantity.is_nan() { 0 } else { quantity.to_bits() };
+            Seed(book.key(trader) ^ quantity).branch(good_keys[good as usize] ^ value.to_bits()).0
+        });
+        hashes.fold(0, u64::wrapping_add)
+    };
+    Ok((0..book.traders()).into_par_iter().map(of_trader).reduce(|| 0, u64::wrapping_add))
+}

@@ -1,0 +1,50 @@
+//! The rescaling test: an honest trader's values do not know where the decimal grid lies.
+//!
+//! A trader's distinct values are grouped, and each replicate multiplies every group by its own
+//! random factor, so that clusters stay clusters. The null is exact if the groups' scales are
+//! independent and uniform. The grouping is a heuristic, validated by measurement only.
+
+mod grid;
+mod groups;
+mod null;
+mod tables;
+
+use std::sync::Arc;
+
+pub use groups::{Cut, Grouping};
+
+use crate::book::Book;
+use crate::driver::{Prepared, TraderTest};
+use crate::sampling::Seed;
+use crate::{Context, Result};
+
+/// Compares each trader with rescaled copies of itself, on three scores: the first-digit
+/// chi-square, the likelihood ratio for uniform digit pairs, and that for a spike in one pair.
+#[derive(Debug)]
+pub struct RescalingTest {
+    /// The traders.
+    pub book: Arc<Book>,
+    /// Where the market's values were cut off.
+    pub cut: Cut,
+    /// The root of every trader's stream.
+    pub seed: Seed,
+}
+
+impl TraderTest for RescalingTest {
+    fn scores(&self) -> usize {
+        3
+    }
+
+    fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>> {
+        let trader = traders[0];
+        let grouping =
+            Grouping::new(self.book.values(trader), self.book.quantities(trader), self.cut);
+        let mut null = null::RescalingNull::new(
+            &grouping,
+            self.seed.branch(self.book.key(trader)),
+            context.level,
+        );
+        let (sample, tracks) = null.observe();
+        Ok(Prepared { null: Box::new(null), samples: vec![sample], tracks })
+    }
+}

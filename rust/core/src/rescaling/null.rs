@@ -1,0 +1,360 @@
+//! Replicates of one trader, moved value by value at first and looked up in tables later.
+//!
+//! Both ways give the same scores, so the switch is only a matter of cost.
+
+use fearless_simd::{Level, Simd, dispatch, prelude::*};
+
+use super::Grouping;
+use super::grid::{GRID, Grid, Group, PAIRS, SLOT_BITS, SLOTS};
+use super::tables::{Count, Table};
+use crate::driver::{Null, Sample, Track};
+use crate::nulls::{excess_ratio, peak};
+use crate::sampling::{Seed, VectorRng};
+use crate::{LANES, Lanes};
+
+const OVERALL: usize = 0;
+const UNIFORM: usize = 1;
+const SPIKE: usize = 2;
+
+/// The digit pairs, padded to whole vectors.
+const PADDED: usize = 96;
+
+/// The spike score: the largest log likelihood ratio for an excess in one cell.
+struct Spike {
+    size: u32,
+    bar: f64,
+    /// The largest count of each cell that stays under the bar, which spares most logarithms.
+    harmless: [u32; PADDED],
+}
+
+impl Spike {
+    fn set_bar(&mut self, bar: f64) {
+        if bar == self.bar {
+            return;
+        }
+        self.bar = bar;
+        // A count is harmless for a cell if it is for the next, rarer one.
+        let mut count = 0;
+        for cell in (0..PAIRS).rev() {
+            let expected = f64::from(self.size) * GRID.benford[cell];
+            count = count
+                .max((expected + (2.0 * expected * bar.max(0.0)).sqrt()) as u32)
+                .min(self.size);
+            while count < self.size && excess_ratio(count + 1, expected) < bar {
+                count += 1;
+            }
+            self.harmless[cell] = count;
+        }
+    }
+
+    #[inline(always)]
+    fn term(&self, grid: &Grid, cell: usize, count: u32) -> f64 {
+        if count > self.harmless[cell] {
+            excess_ratio(count, f64::from(self.size) * grid.benford[cell])
+        } else {
+            0.0
+        }
+    }
+
+    #[inline(always)]
+    fn of_block(&self, grid: &Grid, counts: &[Lanes<u32>; 128]) -> Lanes<f64> {
+        let mut scores = [0.0f64; LANES];
+        for cell in 0..PAIRS {
+            let mut harmful = 0u32;
+            for lane in 0..LANES {
+                harmful |= u32::from(counts[cell][lane] > self.harmless[cell]) << lane;
+            }
+            while harmful != 0 {
+                let lane = harmful.trailing_zeros() as usize;
+                scores[lane] = scores[lane].max(self.term(grid, cell, counts[cell][lane]));
+                harmful &= harmful - 1;
+            }
+        }
+        scores
+    }
+
+    #[inline(always)]
+    fn of_table<T: Count>(
+        &self,
+        grid: &Grid,
+        table: &Table<[T; PADDED]>,
+        shifts: &[Lanes<u16>],
+    ) -> Lanes<f64> {
+        let mut harmless = [T::default(); PADDED];
+        for cell in 0..PADDED {
+            harmless[cell] = T::narrow(self.harmless[cell]);
+        }
+        let mut scores = [0.0; LANES];
+        for lane in 0..LANES {
+            let counts = table.total(shifts, lane);
+            let mut harmful = false;
+            for cell in 0..PADDED {
+                harmful |= counts[cell] > harmless[cell];
+            }
+            if harmful {
+                scores[lane] = (0..PAIRS)
+                    .map(|cell| self.term(grid, cell, counts[cell].into()))
+                    .fold(0.0, f64::max);
+            }
+        }
+        scores
+    }
+}
+
+pub(super) struct RescalingNull {
+    groups: Vec<Group>,
+    size: u32,
+    seed: Seed,
+    level: Level,
+    /// Each group's shift in each lane, in its own steps.
+    shifts: Vec<Lanes<u16>>,
+    /// Padded, so that no index of seven bits needs a bounds check.
+    counts: Box<[Lanes<u32>; 128]>,
+    spike: Spike,
+    first_table: Option<Table<[u32; 16]>>,
+    uniform_table: Option<Table<f64>>,
+    short_pair_table: Option<Table<[u16; PADDED]>>,
+    long_pair_table: Option<Table<[u32; PADDED]>>,
+}
+
+impl RescalingNull {
+    pub(super) fn new(grouping: &Grouping, seed: Seed, level: Level) -> Self {
+        let groups = grouping.on_grid();
+        let size = grouping.values.len() as u32;
+        Self {
+            shifts: vec![[0; LANES]; groups.len()],
+            groups,
+            size,
+            seed,
+            level,
+            counts: Box::new([[0; LANES]; 128]),
+            spike: Spike { size, bar: 0.0, harmless: [0; PADDED] },
+            first_table: None,
+            uniform_table: None,
+            short_pair_table: None,
+            long_pair_table: None,
+        }
+    }
+
+    /// Score the trader itself, which is the replicate without any shift.
+    pub(super) fn observe(&mut self) -> (Sample, Vec<Track>) {
+        let grid = &*GRID;
+        let mut counts = [0; PAIRS];
+        for &(slot, weight) in self.groups.iter().flat_map(|group| &group.points) {
+            counts[usize::from(grid.cell_of_slot[usize::from(slot)])] += weight;
+        }
+        (0..PAIRS).for_each(|cell| self.counts[cell][0] = counts[cell]);
+        let (overall, uniform) = dispatch!(self.level, _ => (self.overall(&self.first_digits())[0], self.uniform(grid)[0]));
+        let (peak_cell, spike) = peak(&counts, &grid.benford);
+        let first: Vec<u32> = counts.chunks(10).map(|pairs| pairs.iter().sum()).collect();
+        let first_ratio: f64 = (first.iter().zip(&grid.first_benford).filter(|cell| *cell.0 > 0))
+            .map(|(&count, p)| {
+                f64::from(count) * libm::log(f64::from(count) / (f64::from(self.size) * p))
+            })
+            .sum();
+        let peak_first_cell = peak(&first, &grid.first_benford).0;
+        let sample = Sample {
+            tested: self.size,
+            groups: self.groups.len() as u32,
+            peak_cell,
+            peak_first_cell,
+        };
+        // The charges are for eight free shares, and for the choice of one pair in 90.
+        let tracks = vec![
+            Track::new(OVERALL, overall, first_ratio - 8.0),
+            Track::new(UNIFORM, uniform, uniform),
+            Track::new(SPIKE, spike, spike - libm::log(PAIRS as f64)),
+        ];
+        (sample, tracks)
+    }
+
+    /// Tables pay once the replicates moved one by one have cost about as much as building them.
+    fn tables_pay(&self, block: u64) -> bool {
+        let points: usize = self.groups.iter().map(|group| group.points.len()).sum();
+        let moved = (block + 1).saturating_mul((LANES * points) as u64);
+        let rows: usize = self.groups.iter().map(|group| 1 << group.shift_bits).sum();
+        moved > (100 * points + 4 * rows) as u64
+    }
+
+    #[inline(always)]
+    fn shift<S: Simd>(&mut self, simd: S, block: u64) {
+        let mut rng = VectorRng::new(simd, self.seed.branch(block));
+        for (shift, group) in self.shifts.iter_mut().zip(&self.groups) {
+            *shift = (rng.next() >> (16 - group.shift_bits)).to_array();
+        }
+    }
+
+    #[inline(always)]
+    fn move_values(&mut self, grid: &Grid) {
+        let counts = &mut *self.counts;
+        counts[..PAIRS].fill([0; LANES]);
+        for (group, shift) in self.groups.iter().zip(&self.shifts) {
+            // Eight lanes at a time keep their shifts in registers.
+            for first in (0..LANES).step_by(8) {
+                let mut offsets = [0usize; 8];
+                for lane in 0..8 {
+                    offsets[lane] =
+                        usize::from(shift[first + lane]) << (SLOT_BITS - group.shift_bits);
+                }
+                for &(slot, weight) in &group.points {
+                    for lane in 0..8 {
+                        let cell = grid.cell_of_slot[(usize::from(slot) + offsets[lane]) % SLOTS];
+                        counts[usize::from(cell) % 128][(first + lane) % LANES] += weight;
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn first_digits(&self) -> [Lanes<u32>; 9] {
+        let mut first = [[0; LANES]; 9];
+        for cell in 0..PAIRS {
+            for lane in 0..LANES {
+                first[cell / 10][lane] += self.counts[cell][lane];
+            }
+        }
+        first
+    }
+
+    fn overall(&self, first_digits: &[Lanes<u32>; 9]) -> Lanes<f64> {
+        GRID.first_digit_scorer.score(self.level, first_digits, self.size)
+    }
+
+    #[inline(always)]
+    fn uniform(&self, grid: &Grid) -> Lanes<f64> {
+        let mut sums = [0.0; LANES];
+        for cell in 0..PAIRS {
+            for lane in 0..LANES {
+                sums[lane] += f64::from(self.counts[cell][lane]) * grid.uniform_weights[cell];
+            }
+        }
+        sums
+    }
+
+    #[inline(always)]
+    fn score_moved(&mut self, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+        let grid = &*GRID;
+        self.move_values(grid);
+        if bars[OVERALL].is_some() {
+            scores[OVERALL] = self.overall(&self.first_digits());
+        }
+        if bars[UNIFORM].is_some() {
+            scores[UNIFORM] = self.uniform(grid);
+        }
+        if bars[SPIKE].is_some() {
+            scores[SPIKE] = self.spike.of_block(grid, &self.counts);
+        }
+    }
+
+    #[inline(always)]
+    fn score_tabulated(&mut self, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+        let (grid, groups, shifts) = (&*GRID, &self.groups, &self.shifts);
+        let edges = &grid.starts[..PAIRS];
+        if bars[UNIFORM].is_some() {
+            let table = self
+                .uniform_table
+                .get_or_insert_with(|| Table::of_sums(groups, edges, &grid.uniform_weights));
+            for lane in 0..LANES {
+                scores[UNIFORM][lane] = table.rows(shifts, lane).sum();
+            }
+        }
+        if bars[SPIKE].is_some() {
+            scores[SPIKE] = if self.size <= u16::MAX.into() {
+                self.spike.of_table(grid, built(&mut self.short_pair_table, groups, edges), shifts)
+            } else {
+                self.spike.of_table(grid, built(&mut self.long_pair_table, groups, edges), shifts)
+            };
+        }
+        if bars[OVERALL].is_some() {
+            let first_edges: [u16; 9] = std::array::from_fn(|digit| edges[10 * digit]);
+            let table = built(&mut self.first_table, groups, &first_edges);
+            let mut first = [[0; LANES]; 9];
+            for lane in 0..LANES {
+                let total = table.total(shifts, lane);
+                for digit in 0..9 {
+                    first[digit][lane] = total[digit];
+                }
+            }
+            scores[OVERALL] = self.overall(&first);
+        }
+    }
+}
+
+/// `get_or_insert_with`, without a closure that would be compiled for the baseline target.
+#[inline(always)]
+fn built<'a, T: Count, const WIDTH: usize>(
+    table: &'a mut Option<Table<[T; WIDTH]>>,
+    groups: &[Group],
+    edges: &[u16],
+) -> &'a Table<[T; WIDTH]> {
+    match table {
+        Some(table) => table,
+        None => table.insert(Table::of_counts(groups, edges)),
+    }
+}
+
+impl Null for RescalingNull {
+    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+        if let Some(bar) = bars[SPIKE] {
+            self.spike.set_bar(bar);
+        }
+        dispatch!(self.level, simd => self.shift(simd, block));
+        if self.tables_pay(block) {
+            dispatch!(self.level, _ => self.score_tabulated(bars, scores));
+        } else {
+            dispatch!(self.level, _ => self.score_moved(bars, scores));
+        }
+    }
+
+    fn counts(&mut self, block: u64) -> &[Lanes<u32>] {
+        dispatch!(self.level, simd => self.shift(simd, block));
+        self.move_values(&GRID);
+        &self.counts[..PAIRS]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::RngExt;
+
+    use super::*;
+    use crate::rescaling::Cut;
+
+    #[test]
+    fn tables_give_the_scores_of_moving_each_value() {
+        for size in [1, 7, 300, 5_000, 80_000] {
+            let mut rng = Seed(size).rng();
+            let quantities: Vec<f64> = (0..size).map(|_| rng.random_range(1.0..500.0)).collect();
+            let values: Vec<f64> =
+                quantities.iter().map(|q| q * rng.random_range(1.0..40.0)).collect();
+            let mut null = RescalingNull::new(
+                &Grouping::new(&values, &quantities, Cut::default()),
+                Seed(1),
+                Level::new(),
+            );
+            let bars = [Some(f64::NEG_INFINITY); 3];
+            for block in 0..20 {
+                let (mut moved, mut tabulated) = ([[0.0; LANES]; 3], [[1.0; LANES]; 3]);
+                dispatch!(null.level, simd => null.shift(simd, block));
+                null.score_moved(&bars, &mut moved);
+                null.score_tabulated(&bars, &mut tabulated);
+                assert_eq!(moved, tabulated, "{size} values, block {block}");
+            }
+        }
+    }
+
+    #[test]
+    fn harmless_counts_are_the_largest_under_the_bar() {
+        for (size, bar) in [(50, 0.3), (200, 4.0), (200, 400.0), (100_000, 2.5), (100_000, 9_000.0)]
+        {
+            let mut spike = Spike { size, bar: 0.0, harmless: [0; PADDED] };
+            spike.set_bar(bar);
+            for cell in 0..PAIRS {
+                let expected = f64::from(size) * GRID.benford[cell];
+                let largest = (0..=size).rfind(|&count| excess_ratio(count, expected) < bar);
+                assert_eq!(Some(spike.harmless[cell]), largest);
+            }
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Each group's counts at each of its shifts, for the few traders that need many replicates.
+
+use std::ops::Add;
+
+use num_traits::{AsPrimitive, WrappingAdd, WrappingSub};
+
+use super::grid::{Group, SLOT_BITS, SLOTS};
+use crate::Lanes;
+
+/// What a table holds. The narrowest type that fits keeps the table in the cache.
+pub(super) trait Count:
+    Copy + Default + Ord + Add<Output = Self> + WrappingAdd + WrappingSub + Into<u32> + 'static
+{
+    fn narrow(count: u32) -> Self;
+}
+
+impl<T> Count for T
+where
+    T: Copy + Default + Ord + WrappingAdd + WrappingSub + Into<u32> + 'static,
+    u32: AsPrimitive<T>,
+{
+    fn narrow(count: u32) -> Self {
+        count.as_()
+    }
+}
+
+/// One row per group and shift.
+pub(super) struct Table<Row> {
+    rows: Vec<Row>,
+    /// Each group's first row.
+    starts: Vec<usize>,
+}
+
+impl<Row: Copy> Table<Row> {
+    /// Tabulate from the few moments at which a value crosses into the next cell.
+    ///
+    /// `edges` holds each cell's first slot. `enter` adds values to a cell of a row, `leave` takes
+    /// them away, and `add` adds a row to another.
+    #[inline(always)]
+    fn build(
+        groups: &[Group],
+        edges: &[u16],
+        empty: Row,
+        enter: impl Fn(&mut Row, usize, u32),
+        leave: impl Fn(&mut Row, usize, u32),
+        add: impl Fn(&mut Row, &Row),
+    ) -> Self {
+        let mut table = Self {
+            rows: Vec::with_capacity(groups.iter().map(|group| (1 << group.shift_bits) + 1).sum()),
+            starts: Vec::new(),
+        };
+        for group in groups {
+            let (start, shifts, stride_bits) =
+                (table.rows.len(), 1 << group.shift_bits, SLOT_BITS - group.shift_bits);
+            // The spare last row takes the crossings that only a whole turn would make.
+            table.rows.resize(start + shifts + 1, empty);
+            table.starts.push(start);
+            let rows = &mut table.rows[start..];
+            for &(slot, weight) in &group.points {
+                enter(&mut rows[0], edges.partition_point(|&edge| edge <= slot) - 1, weight);
+            }
+            for (cell, &edge) in edges.iter().enumerate() {
+                let previous = cell.checked_sub(1).unwrap_or(edges.len() - 1);
+                for &(slot, weight) in &group.points {
+                    let row = &mut rows
+                        [((usize::from(edge.wrapping_sub(slot + 1)) % SLOTS) >> stride_bits) + 1];
+                    enter(row, cell, weight);
+                    leave(row, previous, weight);
+                }
+            }
+            let mut running = rows[0];
+            for row in &mut rows[1..shifts] {
+                add(&mut running, row);
+                *row = running;
+            }
+        }
+        table
+    }
+
+    /// The row of each group in one lane.
+    #[inline(always)]
+    pub(super) fn rows<'a>(
+        &'a self,
+        shifts: &'a [Lanes<u16>],
+        lane: usize,
+    ) -> impl Iterator<Item = &'a Row> {
+        self.starts
+            .iter()
+            .zip(shifts)
+            .map(move |(start, shift)| &self.rows[start + usize::from(shift[lane])])
+    }
+}
+
+impl Table<f64> {
+    /// The sum over a group's values of their cells' `weights`.
+    pub(super) fn of_sums(groups: &[Group], edges: &[u16], weights: &[f64]) -> Self {
+        let enter = |sum: &mut f64, cell: usize, count| *sum += weights[cell] * f64::from(count);
+        let leave = |sum: &mut f64, cell: usize, count| *sum -= weights[cell] * f64::from(count);
+        Self::build(groups, edges, 0.0, enter, leave, |sum, other| *sum += other)
+    }
+}
+
+impl<T: Count, const WIDTH: usize> Table<[T; WIDTH]> {
+    /// The count in each cell, padded with zeros to `WIDTH`.
+    #[inline(always)]
+    pub(super) fn of_counts(groups: &[Group], edges: &[u16]) -> Self {
+        let enter = |row: &mut [T; WIDTH], cell: usize, count| {
+            row[cell] = row[cell].wrapping_add(&T::narrow(count))
+        };
+        let leave = |row: &mut [T; WIDTH], cell: usize, count| {
+            row[cell] = row[cell].wrapping_sub(&T::narrow(count))
+        };
+        Self::build(groups, edges, [T::default(); WIDTH], enter, leave, add_row)
+    }
+
+    /// The counts of one replicate.
+    #[inline(always)]
+    pub(super) fn total(&self, shifts: &[Lanes<u16>], lane: usize) -> [T; WIDTH] {
+        let mut total = [T::default(); WIDTH];
+        for row in self.rows(shifts, lane) {
+            add_row(&mut total, row);
+        }
+        total
+    }
+}
+
+#[inline(always)]
+fn add_row<T: Count, const WIDTH: usize>(sum: &mut [T; WIDTH], row: &[T; WIDTH]) {
+    for cell in 0..WIDTH {
+        sum[cell] = sum[cell].wrapping_add(&row[cell]);
+    }
+}

@@ -1,0 +1,125 @@
+//! Draws from a law of up to ten cells, 32 replicates at a time.
+//!
+//! A draw is 15 random bits, and a cell's count is the number of draws under its cumulative
+//! threshold less those under the one before. Each replicate rounds the thresholds up or down at
+//! random, so that the cell probabilities are right to 2^-31 and not just to 2^-15.
+
+use fearless_simd::{i16x32, prelude::*, u16x32};
+
+use super::VectorRng;
+use crate::{LANES, Lanes};
+
+pub(crate) const MOST_CELLS: usize = 10;
+const CUTS: usize = MOST_CELLS - 1;
+
+/// Draws that a [`Counter`] can take between flushes.
+pub(crate) const CAPACITY: u32 = u16::MAX as u32;
+
+/// A cumulative probability as its whole number of 2^-15 steps, less 2^15, and the fraction left.
+#[inline(always)]
+pub(crate) fn split(cumulative: f64) -> (i16, u16) {
+    let fixed = (cumulative * 2_147_483_648.0 + 0.5).min(2_147_483_648.0) as u32;
+    ((fixed >> 16) as i16 ^ i16::MIN, fixed as u16)
+}
+
+/// The cumulative probabilities of one law.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Thresholds([(i16, u16); CUTS]);
+
+impl Thresholds {
+    pub(crate) fn new(probabilities: &[f64]) -> Self {
+        let mut cumulative = 0.0;
+        Self(std::array::from_fn(|cell| {
+            cumulative += probabilities.get(cell).unwrap_or(&0.0);
+            split(cumulative)
+        }))
+    }
+}
+
+/// Each replicate's rounded thresholds.
+pub(crate) struct Cuts<S: Simd>([i16x32<S>; CUTS]);
+
+impl<S: Simd> Cuts<S> {
+    /// The same law in every lane.
+    #[inline(always)]
+    pub(crate) fn shared(simd: S, law: &Thresholds, rng: &mut VectorRng<S>) -> Self {
+        let (mut cuts, dither) = (Self([i16x32::splat(simd, 0); CUTS]), rng.next());
+        for cut in 0..CUTS {
+            let (whole, fraction) = law.0[cut];
+            cuts.round(cut, i16x32::splat(simd, whole), u16x32::splat(simd, fraction), dither);
+        }
+        cuts
+    }
+
+    /// A law of its own in each lane, given as cell weights that sum to `total`.
+    #[inline(always)]
+    pub(crate) fn per_lane(
+        simd: S,
+        weights: &[Lanes<f64>],
+        total: f64,
+        rng: &mut VectorRng<S>,
+    ) -> Self {
+        let (mut cuts, dither) = (Self([i16x32::splat(simd, 0); CUTS]), rng.next());
+        let mut cumulative = [0.0; LANES];
+        for cut in 0..CUTS.min(weights.len() - 1) {
+            let (mut whole, mut fraction) = ([0; LANES], [0; LANES]);
+            for lane in 0..LANES {
+                cumulative[lane] += weights[cut][lane];
+                (whole[lane], fraction[lane]) = split(cumulative[lane] / total);
+            }
+            cuts.round(
+                cut,
+                i16x32::from_slice(simd, &whole),
+                u16x32::from_slice(simd, &fraction),
+                dither,
+            );
+        }
+        cuts
+    }
+
+    #[inline(always)]
+    fn round(&mut self, cut: usize, whole: i16x32<S>, fraction: u16x32<S>, dither: u16x32<S>) {
+        self.0[cut] = dither.simd_lt(fraction).select(whole + 1, whole);
+    }
+}
+
+/// How many draws fell under each threshold since the last flush.
+pub(crate) struct Counter<S: Simd> {
+    under: [i16x32<S>; CUTS],
+    pub(crate) draws: u32,
+}
+
+impl<S: Simd> Counter<S> {
+    #[inline(always)]
+    pub(crate) fn new(simd: S) -> Self {
+        Self { under: [i16x32::splat(simd, 0); CUTS], draws: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn draw(&mut self, cuts: &Cuts<S>, draws: u32, rng: &mut VectorRng<S>) {
+        for _ in 0..draws {
+            // Signed, because AVX2 and SSE have no unsigned comparison.
+            let draw: i16x32<S> = (rng.next() | 0x8000).bitcast();
+            for cut in 0..CUTS {
+                self.under[cut] -= draw.simd_lt(cuts.0[cut]).to_vector();
+            }
+        }
+        self.draws += draws;
+    }
+
+    /// Add the draws to `counts` and start again.
+    #[inline(always)]
+    pub(crate) fn flush(&mut self, simd: S, counts: &mut [Lanes<u32>]) {
+        let last = counts.len() - 1;
+        let mut before = [0i16; LANES];
+        for (cell, count) in counts.iter_mut().enumerate() {
+            let under =
+                if cell < last { self.under[cell].to_array() } else { [self.draws as i16; LANES] };
+            for lane in 0..LANES {
+                count[lane] += u32::from(under[lane].wrapping_sub(before[lane]) as u16);
+            }
+            before = under;
+        }
+        *self = Self::new(simd);
+    }
+}

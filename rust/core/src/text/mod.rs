@@ -1,0 +1,7 @@
+//! Cells of text as codes and as numbers.
+
+mod labels;
+mod number;
+
+pub use labels::{Labels, stable_hash};
+pub use number::{Cell, DecimalMark, Evidence, read_number};
