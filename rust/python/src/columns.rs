@@ -1,0 +1,151 @@
+//! Digits and diagnostics of one column of numbers.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type, UInt64Type};
+use arrow_array::{Array, ArrayRef};
+use newcomb_core::digits::{Digits, Number, Tally, leads_of};
+use newcomb_core::{diagnostics, significand};
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+
+use crate::arrow::chunks;
+use crate::job::{OptionError, pass, run};
+use crate::market::Array1;
+
+pub(crate) fn digits_named(name: &str) -> PyResult<Digits> {
+    Ok(match name {
+        "first" => Digits::First,
+        "second" => Digits::Second,
+        "third" => Digits::Third,
+        "first_two" => Digits::FirstTwo,
+        "first_three" => Digits::FirstThree,
+        _ => return Err(OptionError::new_err(format!("unknown digits {name:?}"))),
+    })
+}
+
+/// Evaluates `$body` with `$values` bound to the array's numbers, and `$scale` to their decimals.
+macro_rules! with_numbers {
+    ($array:expr, |$values:ident, $scale:pat_param| $body:expr) => {
+        with_numbers!(@try $array, $values, $scale, $body, Float64Type, Float32Type, Int64Type, UInt64Type)
+    };
+    (@try $array:expr, $values:ident, $scale:pat_param, $body:expr, $($kind:ty),*) => {
+        $(if let Some(typed) = $array.as_primitive_opt::<$kind>() {
+            let ($values, $scale) = (&typed.values()[..], 0i8);
+            $body
+        } else)* if let Some(typed) = $array.as_primitive_opt::<Decimal128Type>() {
+            let ($values, $scale) = (&typed.values()[..], typed.scale());
+            $body
+        } else {
+            return Err(PyTypeError::new_err("expected floats, 64-bit integers or decimals"));
+        }
+    };
+}
+
+/// Convert each chunk, and put `null` wherever the column has one.
+fn convert<'py, T: numpy::Element + Copy>(
+    series: &Bound<'py, PyAny>,
+    null: T,
+    of_chunk: impl Fn(&ArrayRef) -> PyResult<Vec<T>>,
+) -> PyResult<Array1<'py, T>> {
+    let mut all = Vec::new();
+    for chunk in chunks(series)? {
+        let mut converted = of_chunk(&chunk)?;
+        if let Some(validity) = chunk.nulls() {
+            converted
+                .iter_mut()
+                .zip(validity)
+                .filter(|(_, valid)| !valid)
+                .for_each(|(item, _)| *item = null);
+        }
+        if all.is_empty() { all = converted } else { all.append(&mut converted) }
+    }
+    Ok(all.into_pyarray(series.py()))
+}
+
+#[pyfunction]
+pub(crate) fn tally<'py>(
+    series: &Bound<'py, PyAny>,
+    digits: &str,
+) -> PyResult<(Array1<'py, u64>, Array1<'py, u64>)> {
+    let (py, digits) = (series.py(), digits_named(digits)?);
+    let mut total = Tally::of::<f64>(&[], digits);
+    for chunk in chunks(&series.call_method0("drop_nulls")?)? {
+        total =
+            total.merged(with_numbers!(chunk, |values, _| pass(py, values.len(), || Tally::of(
+                values, digits
+            ))?));
+    }
+    Ok((total.positive.into_pyarray(py), total.negative.into_pyarray(py)))
+}
+
+#[pyfunction]
+pub(crate) fn leads<'py>(series: &Bound<'py, PyAny>, digits: &str) -> PyResult<Array1<'py, u16>> {
+    let (py, width) = (series.py(), digits_named(digits)?.width());
+    convert(series, 0, |chunk| {
+        with_numbers!(chunk, |values, _| pass(py, values.len(), || leads_of(values, width)))
+    })
+}
+
+#[pyfunction]
+pub(crate) fn floats<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, f64>> {
+    convert(series, f64::NAN, |chunk| {
+        with_numbers!(chunk, |values, scale| pass(series.py(), values.len(), || values
+            .iter()
+            .map(|value| value.to_float(scale.into()))
+            .collect()))
+    })
+}
+
+#[pyfunction]
+pub(crate) fn summation<'py>(
+    values: PyReadonlyArray1<'py, f64>,
+    digits: &str,
+) -> PyResult<Array1<'py, f64>> {
+    let (py, values, digits) = (values.py(), values.as_slice()?, digits_named(digits)?);
+    Ok(pass(py, values.len(), || diagnostics::summation(values, digits))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(crate) fn second_order<'py>(
+    ordered: PyReadonlyArray1<'py, f64>,
+    digits: &str,
+) -> PyResult<Array1<'py, u64>> {
+    let (py, values, digits) = (ordered.py(), ordered.as_slice()?, digits_named(digits)?);
+    Ok(pass(py, values.len(), || diagnostics::second_order(values, digits))?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(crate) fn decimals_used(values: PyReadonlyArray1<'_, f64>, most: u32) -> PyResult<u32> {
+    let (py, values) = (values.py(), values.as_slice()?);
+    pass(py, values.len(), || diagnostics::decimals_used(values, most))
+}
+
+#[pyfunction]
+pub(crate) fn last_two<'py>(
+    values: PyReadonlyArray1<'py, f64>,
+    decimals: u32,
+    fewest_units: u64,
+) -> PyResult<Array1<'py, u64>> {
+    let (py, values) = (values.py(), values.as_slice()?);
+    Ok(pass(py, values.len(), || diagnostics::last_two(values, decimals, fewest_units))?
+        .into_pyarray(py))
+}
+
+#[pyfunction]
+pub(crate) fn mantissa_centre(values: PyReadonlyArray1<'_, f64>) -> PyResult<(f64, f64)> {
+    let (py, values) = (values.py(), values.as_slice()?);
+    pass(py, values.len(), || diagnostics::mantissa_centre(values).into())
+}
+
+#[pyfunction]
+pub(crate) fn collapsed_sum(values: PyReadonlyArray1<'_, f64>) -> PyResult<(u64, f64)> {
+    let (py, values) = (values.py(), values.as_slice()?);
+    pass(py, values.len(), || diagnostics::collapsed_sum(values))
+}
+
+#[pyfunction]
+pub(crate) fn significand_statistics(values: PyReadonlyArray1<'_, f64>) -> PyResult<(f64, f64)> {
+    let (py, values) = (values.py(), values.as_slice()?);
+    run(py, |_| Ok(significand::statistics(values).into()))
+}

@@ -1,0 +1,30 @@
+//! `newcomb._core`: arrays in and out, the GIL released, Ctrl-C polled. It holds no statistics.
+
+mod arrow;
+mod columns;
+mod inference;
+mod job;
+mod market;
+mod text;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::columns::{
+        collapsed_sum, decimals_used, floats, last_two, leads, mantissa_centre, second_order,
+        significand_statistics, summation, tally,
+    };
+    #[pymodule_export]
+    use crate::inference::{PyGoodLaws, PyScorer, PyTest, PyTwoStage};
+    #[pymodule_export]
+    use crate::job::configure;
+    #[pymodule_export]
+    use crate::market::{PyBook, PyPools, low_prices};
+    #[pymodule_export]
+    use crate::text::{PyLabels, number_evidence, read_numbers, text_hashes, text_order};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,155 @@
+//! Columns of text as codes, numbers, hashes and orders.
+
+use arrow_array::{Array, StringViewArray};
+use newcomb_core::text::{Cell, DecimalMark, Evidence, Labels, read_number, stable_hash};
+use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use crate::arrow::text_chunks;
+use crate::job::run;
+use crate::market::Array1;
+
+/// A null reads as empty text.
+#[inline]
+fn cell(chunk: &StringViewArray, row: usize) -> &str {
+    if chunk.is_null(row) { "" } else { chunk.value(row) }
+}
+
+fn cells(chunks: &[StringViewArray]) -> impl ParallelIterator<Item = &str> {
+    chunks.par_iter().flat_map(|chunk| {
+        (0..chunk.len()).into_par_iter().with_min_len(1 << 12).map(move |row| cell(chunk, row))
+    })
+}
+
+fn length(chunks: &[StringViewArray]) -> usize {
+    chunks.iter().map(Array::len).sum()
+}
+
+/// The part of `column` that belongs to each chunk.
+fn parts<'a, T>(chunks: &[StringViewArray], mut column: &'a mut [T]) -> Vec<&'a mut [T]> {
+    chunks
+        .iter()
+        .map(|chunk| {
+            column.split_off_mut(..chunk.len()).expect("the column is as long as the chunks")
+        })
+        .collect()
+}
+
+fn mark(comma: bool) -> DecimalMark {
+    if comma { DecimalMark::Comma } else { DecimalMark::Point }
+}
+
+/// Numbers the distinct texts of a column, batch after batch.
+#[pyclass(name = "Labels", module = "newcomb._core")]
+#[derive(Default)]
+pub(crate) struct PyLabels(Labels);
+
+impl PyLabels {
+    fn encode_with<'py>(
+        &mut self,
+        series: &Bound<'py, PyAny>,
+        label: impl Fn(&str) -> &str + Sync,
+    ) -> PyResult<Array1<'py, u32>> {
+        let chunks = text_chunks(series)?;
+        let codes = PyArray1::zeros(series.py(), length(&chunks), false);
+        let mut writer = codes.readwrite();
+        let parts = parts(&chunks, writer.as_slice_mut()?);
+        run(series.py(), |context| {
+            chunks.iter().zip(parts).try_for_each(|(chunk, codes)| {
+                self.0.encode(|row| label(cell(chunk, row)), codes, context)
+            })
+        })?;
+        Ok(codes)
+    }
+}
+
+#[pymethods]
+impl PyLabels {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn encode<'py>(&mut self, series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
+        self.encode_with(series, |text| text)
+    }
+
+    fn encode_units<'py>(
+        &mut self,
+        series: &Bound<'py, PyAny>,
+        comma: bool,
+    ) -> PyResult<Array1<'py, u32>> {
+        self.encode_with(series, |text| match read_number(text, mark(comma)) {
+            Cell::Number(_, unit) => unit,
+            _ => "",
+        })
+    }
+
+    fn texts(&self, start: usize) -> Vec<&str> {
+        self.0.texts(start).collect()
+    }
+}
+
+#[pyfunction]
+pub(crate) fn read_numbers<'py>(
+    series: &Bound<'py, PyAny>,
+    comma: bool,
+) -> PyResult<(Array1<'py, f64>, Array1<'py, bool>, bool)> {
+    let (py, chunks) = (series.py(), text_chunks(series)?);
+    let (numbers, unreadable) =
+        (PyArray1::zeros(py, length(&chunks), false), PyArray1::zeros(py, length(&chunks), false));
+    let (mut number_writer, mut unreadable_writer) = (numbers.readwrite(), unreadable.readwrite());
+    let parts = (
+        &chunks,
+        parts(&chunks, number_writer.as_slice_mut()?),
+        parts(&chunks, unreadable_writer.as_slice_mut()?),
+    );
+    let has_units = run(py, |_| {
+        let read = |(chunk, numbers, unreadable): (&StringViewArray, &mut [f64], &mut [bool])| {
+            let rows = (numbers, unreadable).into_par_iter().enumerate().with_min_len(1 << 12);
+            let has_unit = rows.map(|(row, (number, unreadable))| {
+                let read = read_number(cell(chunk, row), mark(comma));
+                *unreadable = matches!(read, Cell::Unreadable);
+                let (value, unit) = if let Cell::Number(value, unit) = read {
+                    (value, unit)
+                } else {
+                    (f64::NAN, "")
+                };
+                *number = value;
+                !unit.is_empty()
+            });
+            has_unit.reduce(|| false, |a, b| a | b)
+        };
+        Ok(parts.into_par_iter().map(read).reduce(|| false, |a, b| a | b))
+    })?;
+    Ok((numbers, unreadable, has_units))
+}
+
+#[pyfunction]
+pub(crate) fn number_evidence(series: &Bound<'_, PyAny>) -> PyResult<(u64, u64, u64)> {
+    let chunks = text_chunks(series)?;
+    let evidence = run(series.py(), |_| {
+        Ok(cells(&chunks).map(Evidence::of).reduce(Evidence::default, Evidence::merged))
+    })?;
+    Ok((evidence.point, evidence.comma, evidence.ambiguous))
+}
+
+#[pyfunction]
+pub(crate) fn text_hashes<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u64>> {
+    let chunks = text_chunks(series)?;
+    Ok(run(series.py(), |_| Ok(cells(&chunks).map(stable_hash).collect::<Vec<_>>()))?
+        .into_pyarray(series.py()))
+}
+
+#[pyfunction]
+pub(crate) fn text_order<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
+    let chunks = text_chunks(series)?;
+    let order = run(series.py(), |_| {
+        let mut texts: Vec<(&str, u32)> =
+            cells(&chunks).collect::<Vec<_>>().into_iter().zip(0..).collect();
+        texts.par_sort_unstable();
+        Ok(texts.into_iter().map(|(_, at)| at).collect::<Vec<_>>())
+    })?;
+    Ok(order.into_pyarray(series.py()))
+}
