@@ -27,7 +27,7 @@ struct Quotes {
 }
 
 impl Quotes {
-    fn new(peers: &Columns<'_>, rows: &[u32]) -> Option<Box<Self>> {
+    fn new(peers: &Columns<'_>, rows: &[u32], least_margin: f64) -> Option<Box<Self>> {
         if rows.len() < FEWEST_PEERS {
             return None;
         }
@@ -54,7 +54,7 @@ impl Quotes {
         let mut deviations: Vec<f64> = sorted.iter().map(|quote| (quote - centre).abs()).collect();
         deviations.sort_unstable_by_key(|deviation| deviation.to_bits());
         let spread = MAD_TO_DEVIATION * median(deviations.len(), |at| deviations[at]);
-        let margin = (LOW_DEVIATIONS * spread).max(-libm::log(LOW_SHARE));
+        let margin = (LOW_DEVIATIONS * spread).max(-libm::log(LOW_SHARE)).max(least_margin);
         let safe_price = libm::exp(sorted[sorted.len() / 2 + 1] - margin);
         Some(Box::new(Self { by_trader, sorted, margin, safe_price }))
     }
@@ -75,22 +75,30 @@ fn median(length: usize, item: impl Fn(usize) -> f64) -> f64 {
     if length % 2 == 1 { item(length / 2) } else { (item(length / 2 - 1) + item(length / 2)) / 2.0 }
 }
 
+/// The outcome of [`low_prices`].
+#[derive(Debug)]
+pub struct Comparison {
+    /// The reference price of a low row, 0 for another, and NaN for one that has too few peers.
+    pub references: Vec<f64>,
+    /// For each good, the log distance under the reference at which a price becomes low.
+    pub margins: Vec<f64>,
+}
+
 /// Compare each row's unit price with what other traders among `peers` pay for the same good.
 ///
-/// The result is the reference price for a row that is low, 0 for one that is not, and NaN for one
-/// that cannot be compared. Both tables code traders and goods alike, with goods below `goods`.
+/// Both tables code traders and goods alike. There is one of `least_margins` for each good.
 pub fn low_prices(
     rows: Columns<'_>,
     peers: Columns<'_>,
-    goods: usize,
+    least_margins: &[f64],
     context: &Context,
-) -> Result<Vec<f64>> {
+) -> Result<Comparison> {
     rows.validate()?;
     peers.validate()?;
-    let buckets = Buckets::new(peers.goods, goods)?;
-    let quotes = (0..goods)
-        .into_par_iter()
-        .map(|good| context.check().map(|()| Quotes::new(&peers, buckets.rows(good))));
+    let buckets = Buckets::new(peers.goods, least_margins.len())?;
+    let quotes = least_margins.par_iter().enumerate().map(|(good, &least)| {
+        context.check().map(|()| Quotes::new(&peers, buckets.rows(good), least))
+    });
     let quotes: Vec<Option<Box<Quotes>>> = quotes.collect::<Result<_>>()?;
     let compare = |row: usize| {
         let quotes = quotes.get(rows.goods[row] as usize)?.as_ref()?;
@@ -107,9 +115,12 @@ pub fn low_prices(
             0.0
         })
     };
-    Ok((0..rows.values.len())
-        .into_par_iter()
-        .with_min_len(1 << 12)
-        .map(|row| compare(row).unwrap_or(f64::NAN))
-        .collect())
+    let every_row = (0..rows.values.len()).into_par_iter().with_min_len(1 << 12);
+    Ok(Comparison {
+        references: every_row.map(|row| compare(row).unwrap_or(f64::NAN)).collect(),
+        margins: quotes
+            .iter()
+            .map(|quotes| quotes.as_ref().map_or(0.0, |quotes| quotes.margin))
+            .collect(),
+    })
 }

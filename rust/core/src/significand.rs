@@ -39,12 +39,13 @@ fn fraction_law(fraction: f64) -> f64 {
     libm::log10((1..=9).map(|digit| 1.0 + fraction / f64::from(digit)).product())
 }
 
-/// The scaled Kolmogorov-Smirnov distance, from the law's value and the count at each sorted point.
-fn fraction_distance(points: impl Iterator<Item = (f64, u32)>, size: f64) -> f64 {
+/// The scaled Kolmogorov-Smirnov distance. Each sorted point comes with the law's distribution
+/// function just before it and at it, and with its count.
+fn fraction_distance(points: impl Iterator<Item = (f64, f64, u32)>, size: f64) -> f64 {
     let (mut seen, mut distance) = (0.0, 0.0f64);
-    for (law, count) in points {
+    for (before, at, count) in points {
         let next = seen + f64::from(count);
-        distance = distance.max(law * size - seen).max(next - law * size);
+        distance = distance.max(before * size - seen).max(next - at * size);
         seen = next;
     }
     distance / size.sqrt()
@@ -61,56 +62,38 @@ pub fn statistics(values: &[f64]) -> [f64; 2] {
     significands.par_sort_unstable_by_key(|fraction| fraction.to_bits());
     significands.par_iter_mut().for_each(|fraction| *fraction = fraction_law(*fraction));
     let size = values.len() as f64;
-    [sum_invariance(&sums, size), fraction_distance(significands.iter().map(|&law| (law, 1)), size)]
-}
-
-/// Both statistics for a block of counts over the first four digits.
-fn score(counts: &[Lanes<u32>], size: u32) -> [Lanes<f64>; 2] {
-    static LAW: LazyLock<Vec<f64>> = LazyLock::new(|| {
-        (0..FRACTIONS).map(|at| fraction_law(at as f64 / FRACTIONS as f64)).collect()
-    });
-    let (mut sums, mut fractions) = ([[0u64; LANES]; 9], vec![[0; LANES]; FRACTIONS]);
-    for (cell, count) in counts.iter().enumerate() {
-        for lane in 0..LANES {
-            sums[cell / FRACTIONS][lane] +=
-                u64::from(count[lane]) * u64::from((cell + FRACTIONS) as u32);
-            fractions[cell % FRACTIONS][lane] += count[lane];
-        }
-    }
-    let size = f64::from(size);
     [
-        std::array::from_fn(|lane| {
-            sum_invariance(
-                &std::array::from_fn(|digit| sums[digit][lane] as f64 / FRACTIONS as f64),
-                size,
-            )
-        }),
-        std::array::from_fn(|lane| {
-            fraction_distance(
-                LAW.iter().zip(&fractions).map(|(&law, count)| (law, count[lane])),
-                size,
-            )
-        }),
+        sum_invariance(&sums, size),
+        fraction_distance(significands.iter().map(|&law| (law, law, 1)), size),
     ]
 }
 
-/// Benford's law of the first one to four digits.
+/// Benford's law of the first four digits of a value with exactly one, two, three or four
+/// significant digits, and with more. Each law leaves out the zeros that pad it.
 static LAWS: LazyLock<Vec<Arc<CellLaw>>> = LazyLock::new(|| {
-    let law = |depth: u32| {
-        let leads = 10u32.pow(depth)..10u32.pow(depth + 1);
-        CellLaw::new(
-            &leads.map(|lead| libm::log10(1.0 + 1.0 / f64::from(lead))).collect::<Vec<_>>(),
-        )
+    let law = |length: u32| {
+        let first = 10u32.pow(length.min(DEPTH) - 1);
+        let is_possible = |lead: u32| length > DEPTH || !lead.is_multiple_of(10);
+        let weight =
+            |lead: u32| if is_possible(lead) { libm::log1p(1.0 / f64::from(lead)) } else { 0.0 };
+        let total: f64 = (first..10 * first).map(weight).sum();
+        CellLaw::new(&(first..10 * first).map(|lead| weight(lead) / total).collect::<Vec<_>>())
     };
-    (0..DEPTH).map(law).collect::<Result<_>>().expect("Benford's law is a law")
+    (1..=DEPTH + 1).map(law).collect::<Result<_>>().expect("Benford's law is a law")
 });
 
 /// Compares one sample, as trader 0, with Benford significands cut as short as its own.
+///
+/// The fractional parts are measured from the law of those cut significands. From the uncut law,
+/// every round amount would add to the distance alike, and hide all else.
 #[derive(Debug)]
 pub struct SignificandTest {
     counts: Vec<u32>,
-    /// How many values have one, two, three, and four or more significant digits.
-    lengths: [u32; DEPTH as usize],
+    /// How many values follow each of the `LAWS`.
+    lengths: [u32; DEPTH as usize + 1],
+    /// The distribution function of the cut fractional part, from 0 to 1.
+    cut_law: Vec<f64>,
+    size: u32,
     seed: Seed,
 }
 
@@ -124,14 +107,51 @@ impl SignificandTest {
         )?;
         let read = |&value: &f64| {
             let decimal = Decimal::of(value);
-            (leading(decimal.mantissa, DEPTH) as u16, decimal.significant_digits().min(DEPTH) as u8)
+            (
+                leading(decimal.mantissa, DEPTH) as u16,
+                decimal.significant_digits().min(DEPTH + 1) as u8,
+            )
         };
-        let mut test = Self { counts: vec![0; 9 * FRACTIONS], lengths: [0; DEPTH as usize], seed };
+        let (mut counts, mut lengths) = (vec![0; 9 * FRACTIONS], [0; DEPTH as usize + 1]);
         for (lead, length) in values.par_iter().map(read).collect::<Vec<_>>() {
-            test.counts[usize::from(lead) - FRACTIONS] += 1;
-            test.lengths[usize::from(length) - 1] += 1;
+            counts[usize::from(lead) - FRACTIONS] += 1;
+            lengths[usize::from(length) - 1] += 1;
         }
-        Ok(test)
+        let mut cut_law = vec![0.0; FRACTIONS + 1];
+        for (law, count) in LAWS.iter().zip(lengths) {
+            let padding = 9 * FRACTIONS / law.probabilities().len();
+            for (cell, p) in law.probabilities().iter().enumerate() {
+                cut_law[cell * padding % FRACTIONS + 1] +=
+                    p * f64::from(count) / values.len() as f64;
+            }
+        }
+        (0..FRACTIONS).for_each(|at| cut_law[at + 1] += cut_law[at]);
+        Ok(Self { counts, lengths, cut_law, size: values.len() as u32, seed })
+    }
+
+    /// Both statistics for a block of counts over the first four digits.
+    fn score(&self, counts: &[Lanes<u32>]) -> [Lanes<f64>; 2] {
+        let (mut sums, mut fractions) = ([[0u64; LANES]; 9], vec![[0; LANES]; FRACTIONS]);
+        for (cell, count) in counts.iter().enumerate() {
+            for lane in 0..LANES {
+                sums[cell / FRACTIONS][lane] +=
+                    u64::from(count[lane]) * u64::from((cell + FRACTIONS) as u32);
+                fractions[cell % FRACTIONS][lane] += count[lane];
+            }
+        }
+        let size = f64::from(self.size);
+        let q = |lane: usize| {
+            sum_invariance(&sums.map(|sum| sum[lane] as f64 / FRACTIONS as f64), size)
+        };
+        let distance = |lane: usize| {
+            let points = self.cut_law.windows(2).zip(&fractions);
+            // Rounded, so that the float error of the law cannot break a tie.
+            (fraction_distance(points.map(|(law, count)| (law[0], law[1], count[lane])), size)
+                * 1e9)
+                .round()
+                / 1e9
+        };
+        [std::array::from_fn(q), std::array::from_fn(distance)]
     }
 }
 
@@ -141,52 +161,47 @@ impl TraderTest for SignificandTest {
     }
 
     fn prepare(&self, _: &[usize], context: &Context) -> Result<Prepared<'_>> {
-        let size = self.lengths.iter().sum();
         let counts: Vec<Lanes<u32>> = self.counts.iter().map(|&count| [count; LANES]).collect();
         let tracks = (0..)
-            .zip(score(&counts, size))
+            .zip(self.score(&counts))
             .map(|(index, scores)| Track::new(index, scores[0], 0.0))
             .collect();
         let samplers =
             LAWS.iter().zip(self.lengths).map(|part| MultinomialSum::new([part])).collect();
-        let null =
-            SignificandNull { samplers, size, seed: self.seed, level: context.level, counts };
-        Ok(Prepared {
-            null: Box::new(null),
-            samples: vec![Sample { tested: size, groups: size, ..Sample::default() }],
-            tracks,
-        })
+        let null = SignificandNull { test: self, samplers, level: context.level, counts };
+        let sample = Sample { tested: self.size, groups: self.size, ..Sample::default() };
+        Ok(Prepared { null: Box::new(null), samples: vec![sample], tracks })
     }
 }
 
-struct SignificandNull {
+struct SignificandNull<'a> {
+    test: &'a SignificandTest,
     samplers: Vec<MultinomialSum>,
-    size: u32,
-    seed: Seed,
     level: Level,
     counts: Vec<Lanes<u32>>,
 }
 
-impl Null for SignificandNull {
+impl Null for SignificandNull<'_> {
     fn draw(&mut self, block: u64, _: &[Option<f64>], scores: &mut [Lanes<f64>]) {
-        let size = self.size;
-        scores.copy_from_slice(&score(self.counts(block), size));
+        let test = self.test;
+        scores.copy_from_slice(&test.score(self.counts(block)));
     }
 
     fn counts(&mut self, block: u64) -> &[Lanes<u32>] {
-        // Each pass pads the shorter significands with a zero, and adds those one digit longer.
-        let mut cells = 9;
         self.counts.fill([0; LANES]);
-        for (depth, sampler) in (0..).zip(&self.samplers) {
-            for cell in (1..cells / 10).rev() {
+        let mut filled = 0;
+        for (length, (sampler, law)) in (0..).zip(self.samplers.iter().zip(LAWS.iter())) {
+            let cells = law.probabilities().len();
+            // The shorter significands drawn so far are padded with a zero.
+            for cell in (1..filled).rev().filter(|_| cells > filled) {
                 self.counts[10 * cell] = std::mem::take(&mut self.counts[cell]);
             }
             sampler.add(
                 self.level,
-                self.seed.branch(block).branch(depth),
+                self.test.seed.branch(block).branch(length),
                 &mut self.counts[..cells],
             );
-            cells *= 10;
+            filled = cells;
         }
         &self.counts
     }

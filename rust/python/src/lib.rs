@@ -23,7 +23,9 @@ mod _core {
     #[pymodule_export]
     use crate::market::{PyBook, PyPools, low_prices};
     #[pymodule_export]
-    use crate::text::{PyLabels, number_evidence, read_numbers, text_hashes, text_order};
+    use crate::text::{
+        PyLabels, encoding_of, number_evidence, read_numbers, text_hashes, text_order,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

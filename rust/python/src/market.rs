@@ -49,8 +49,8 @@ pub(crate) fn cut((floor, ceiling): (Option<f64>, Option<f64>)) -> Cut {
 #[pyclass(name = "Book", module = "newcomb._core", frozen)]
 pub(crate) struct PyBook(pub(crate) Arc<Book>);
 
-/// A trader's tested values, their groups, and the ranges of those values that recur.
-type Groups<'py> = (Array1<'py, f64>, Array1<'py, u32>, Vec<(usize, usize)>);
+/// A trader's tested values, their groups (-1 for those that stay put), and the ranges of those values that recur.
+type Groups<'py> = (Array1<'py, f64>, Array1<'py, i64>, Vec<(usize, usize)>);
 
 #[pymethods]
 impl PyBook {
@@ -119,7 +119,11 @@ impl PyBook {
                 .map(|()| Grouping::new(book.values(trader), book.quantities(trader), cut(at)))
         })?;
         let bands = grouping.bands.iter().map(|band| (band.start, band.end)).collect();
-        Ok((grouping.values.into_pyarray(py), grouping.labels.into_pyarray(py), bands))
+        let label = |&label: &u32| {
+            if grouping.pinned.contains(&(label as usize)) { -1 } else { label.into() }
+        };
+        let labels = PyArray1::from_iter(py, grouping.labels.iter().map(label));
+        Ok((grouping.values.into_pyarray(py), labels, bands))
     }
 
     fn habits<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, u32>> {
@@ -211,8 +215,10 @@ pub(crate) fn low_prices<'py>(
     py: Python<'py>,
     rows: PyColumns<'_>,
     peers: PyColumns<'_>,
-    goods: usize,
-) -> PyResult<Array1<'py, f64>> {
-    let (rows, peers) = (rows.borrowed()?, peers.borrowed()?);
-    Ok(run(py, |context| prices::low_prices(rows, peers, goods, context))?.into_pyarray(py))
+    least_margins: PyReadonlyArray1<'_, f64>,
+) -> PyResult<(Array1<'py, f64>, Array1<'py, f64>)> {
+    let (rows, peers, least_margins) =
+        (rows.borrowed()?, peers.borrowed()?, least_margins.as_slice()?);
+    let comparison = run(py, |context| prices::low_prices(rows, peers, least_margins, context))?;
+    Ok((comparison.references.into_pyarray(py), comparison.margins.into_pyarray(py)))
 }

@@ -1,6 +1,8 @@
-//! Columns of text as codes, numbers, hashes and orders.
+//! Columns of text as codes, numbers, hashes and orders, and the encoding of a file.
 
 use arrow_array::{Array, StringViewArray};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use newcomb_core::text::{Cell, DecimalMark, Evidence, Labels, read_number, stable_hash};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
@@ -152,4 +154,13 @@ pub(crate) fn text_order<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py
         Ok(texts.into_iter().map(|(_, at)| at).collect::<Vec<_>>())
     })?;
     Ok(order.into_pyarray(series.py()))
+}
+
+/// Name the encoding as a browser in Western Europe would, from the first text that is not ASCII.
+#[pyfunction]
+pub(crate) fn encoding_of(bytes: &[u8]) -> &'static str {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + (1 << 18))], false);
+    let marked = Encoding::for_bom(bytes).map(|(encoding, _)| encoding);
+    marked.unwrap_or_else(|| detector.guess(Some(b"fr"), Utf8Detection::Allow)).name()
 }

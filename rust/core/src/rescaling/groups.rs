@@ -2,14 +2,35 @@
 //!
 //! All widths are in log10 of the value.
 
+use std::ops::Range;
+
 use super::grid::{GRID, Group};
 use crate::book::Buckets;
 use crate::digits::LeadTable;
 
 /// Groups narrower than this, or closer than this, are taken to share their digits.
 const NEAR: f64 = 0.15;
-/// A value is dense if many more lie within the first width of it than the second would suggest.
-const DENSE_WIDTHS: (f64, f64) = (0.03, 0.3);
+/// Values this close to a cut, a factor of two, feel its edge.
+const EDGE: f64 = 0.3;
+/// With more than this share of a trader's values at the edge, they may not move at all.
+const PILED: f64 = 0.2;
+
+/// A value is dense if the `a` values `near` it stand out from the `b` others within `wide`:
+/// a >= fewest and a >= contrast (b + 3) + caution sqrt(a).
+struct Crowding {
+    near: f64,
+    wide: f64,
+    fewest: f64,
+    contrast: f64,
+    caution: f64,
+}
+
+/// The first finds an amount that drifts by a few percent. The second finds one that drifts by up
+/// to 15%, but not a whole first digit, since it compares with the immediate flanks.
+const CROWDINGS: [Crowding; 2] = [
+    Crowding { near: 0.03, wide: 0.3, fewest: 5.0, contrast: 1.0 / 3.0, caution: 2.0 },
+    Crowding { near: 0.06, wide: 0.15, fewest: 10.0, contrast: 1.25, caution: 1.5 },
+];
 
 /// The thresholds at which a file's values were cut off, if any.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -28,16 +49,19 @@ pub struct Grouping {
     /// The group of each value. Not every number up to `groups` need be in use.
     pub labels: Vec<u32>,
     /// The ranges of `values` that are a recurring amount.
-    pub bands: Vec<std::ops::Range<usize>>,
+    pub bands: Vec<Range<usize>>,
+    /// The groups that no replicate moves.
+    pub pinned: Vec<usize>,
     logs: Vec<f64>,
     groups: usize,
 }
 
-/// What the merging rules need to know of a group.
+/// A group's quartiles.
 struct Outline {
     group: usize,
+    lower: f64,
     median: f64,
-    spread: f64,
+    upper: f64,
 }
 
 impl Grouping {
@@ -45,10 +69,13 @@ impl Grouping {
     pub fn new(values: &[f64], quantities: &[f64], cut: Cut) -> Self {
         let mut grouping = Self::by_quantity(values, quantities);
         grouping.merge_tight();
-        if cut != Cut::default() {
-            grouping.merge_at_cut();
-        }
         grouping.split_off_bands();
+        if let Some(floor) = cut.floor {
+            grouping.gather_at_cut(floor, |outline| outline.lower);
+        }
+        if let Some(ceiling) = cut.ceiling {
+            grouping.gather_at_cut(ceiling, |outline| outline.upper);
+        }
         grouping
     }
 
@@ -82,6 +109,7 @@ impl Grouping {
             labels,
             bands: Vec::new(),
             groups,
+            pinned: Vec::new(),
         }
     }
 
@@ -99,7 +127,7 @@ impl Grouping {
                 let (a, b) = (self.logs[rows[low] as usize], self.logs[rows[high] as usize]);
                 a + (b - a) * (place - low as f64)
             };
-            Outline { group, median: quantile(0.5), spread: quantile(0.75) - quantile(0.25) }
+            Outline { group, lower: quantile(0.25), median: quantile(0.5), upper: quantile(0.75) }
         };
         (0..self.groups).filter(|&group| !members.rows(group).is_empty()).map(outline).collect()
     }
@@ -113,7 +141,8 @@ impl Grouping {
 
     /// One invoice amount at varying weights, or lots of 100, 1,000 and 10,000 at one price.
     fn merge_tight(&mut self) {
-        let tight = self.outlines().into_iter().filter(|outline| outline.spread < NEAR);
+        let tight =
+            self.outlines().into_iter().filter(|outline| outline.upper - outline.lower < NEAR);
         let mut around: Vec<(f64, usize)> =
             tight.map(|outline| (outline.median.rem_euclid(1.0), outline.group)).collect();
         if around.len() < 2 {
@@ -129,45 +158,69 @@ impl Grouping {
         );
     }
 
-    /// A threshold piles the small lots of every size up against it.
-    fn merge_at_cut(&mut self) {
-        let mut outlines = self.outlines();
-        outlines.sort_by(|a, b| a.median.total_cmp(&b.median));
-        let mut head = 0;
-        self.relabel((0..outlines.len()).map(|at| {
-            if outlines[at].median - outlines[head].median >= NEAR {
-                head = at;
-            }
-            (outlines[at].group, outlines[head].group)
-        }));
+    /// The groups that reach a threshold share its edge, so they move as one. The edge also has a
+    /// fixed place in the decimal grid, so where it shapes the trader's digits, they stay put.
+    fn gather_at_cut(&mut self, threshold: f64, nearer_quartile: fn(&Outline) -> f64) {
+        let threshold = libm::log10(threshold);
+        let is_at_edge = |log: f64| (log - threshold).abs() < EDGE;
+        let mut reaching = self.outlines();
+        reaching.retain(|outline| is_at_edge(nearer_quartile(outline)));
+        let Some(pile) = reaching.first().map(|outline| outline.group) else { return };
+        let at_edge = self.logs.iter().filter(|&&log| is_at_edge(log)).count();
+        let was_pinned = reaching.iter().any(|outline| self.pinned.contains(&outline.group));
+        self.relabel(reaching.iter().map(|outline| (outline.group, pile)));
+        if was_pinned || at_edge as f64 > PILED * self.logs.len() as f64 {
+            self.pinned.push(pile);
+        }
     }
 
-    /// How many values lie within `width` of each value, itself included.
-    fn neighbours(&self, width: f64) -> impl Iterator<Item = f64> {
-        let (mut start, mut end) = (0, 0);
-        self.logs.iter().map(move |log| {
-            while self.logs[start] < log - width {
-                start += 1;
+    /// Whether more than `count` consecutive values fit in `width`.
+    fn has_run(&self, count: usize, width: f64) -> bool {
+        let ends = self.logs.iter().skip(count);
+        self.logs
+            .iter()
+            .zip(ends)
+            .fold(false, |found, (first, last)| found | (last - first <= width))
+    }
+
+    /// How many values lie within `width` of the one at `at`, itself included.
+    fn neighbours(&self, at: usize, width: f64, window: &mut Range<usize>) -> f64 {
+        let log = self.logs[at];
+        while self.logs[window.start] < log - width {
+            window.start += 1;
+        }
+        while self.logs.get(window.end).is_some_and(|&other| other <= log + width) {
+            window.end += 1;
+        }
+        window.len() as f64
+    }
+
+    fn dense_values(&self) -> Vec<usize> {
+        let mut is_dense = vec![false; self.logs.len()];
+        for rule in CROWDINGS
+            .iter()
+            .filter(|rule| self.has_run(rule.fewest as usize - 1, 2.0 * rule.near + 1e-9))
+        {
+            let (mut near_window, mut wide_window) = (0..0, 0..0);
+            for at in 0..self.logs.len() {
+                let near = self.neighbours(at, rule.near, &mut near_window);
+                if near >= rule.fewest {
+                    let others = self.neighbours(at, rule.wide, &mut wide_window) - near;
+                    is_dense[at] |=
+                        near >= rule.contrast * (others + 3.0) + rule.caution * near.sqrt();
+                }
             }
-            while end < self.logs.len() && self.logs[end] <= log + width {
-                end += 1;
-            }
-            (end - start) as f64
-        })
+        }
+        (0..is_dense.len()).filter(|&at| is_dense[at]).collect()
     }
 
     /// A recurring invoice at a drifting exchange rate, whatever it weighs.
     fn split_off_bands(&mut self) {
-        let crowds = self.neighbours(DENSE_WIDTHS.0).zip(self.neighbours(DENSE_WIDTHS.1));
-        let is_dense = |(near, wide): (f64, f64)| {
-            near >= 5.0 && near >= (wide - near + 3.0) / 3.0 + 2.0 * near.sqrt()
-        };
-        let dense: Vec<usize> =
-            (0..).zip(crowds).filter(|&(_, crowd)| is_dense(crowd)).map(|(at, _)| at).collect();
+        let dense = self.dense_values();
         let mut dense_surplus = vec![0i64; self.groups];
         self.labels.iter().for_each(|&label| dense_surplus[label as usize] -= 1);
         dense.iter().for_each(|&at| dense_surplus[self.labels[at] as usize] += 2);
-        for band in dense.chunk_by(|&a, &b| self.logs[b] - self.logs[a] <= DENSE_WIDTHS.0) {
+        for band in dense.chunk_by(|&a, &b| self.logs[b] - self.logs[a] <= CROWDINGS[0].near) {
             for &at in band {
                 if dense_surplus[self.labels[at] as usize] < 0 {
                     self.labels[at] = self.groups as u32;
@@ -183,12 +236,11 @@ impl Grouping {
         let slot = |&at: &u32| {
             grid.slot(self.logs[at as usize], table.lead(self.values[at as usize]) - 10)
         };
-        let used =
-            (0..self.groups).map(|group| members.rows(group)).filter(|rows| !rows.is_empty());
-        used.map(|rows| {
-            Group::new(&mut rows.iter().map(slot).collect::<Vec<_>>(), self.values.len())
-        })
-        .collect()
+        let on_grid = |group: usize| {
+            let mut slots: Vec<u16> = members.rows(group).iter().map(slot).collect();
+            Group::new(&mut slots, self.values.len(), self.pinned.contains(&group))
+        };
+        (0..self.groups).filter(|&group| !members.rows(group).is_empty()).map(on_grid).collect()
     }
 }
 
@@ -197,9 +249,7 @@ fn knows_the_grid(table: &LeadTable, value: f64, quantity: f64) -> bool {
     let is_cent_under_round = |amount: f64| {
         let cents = amount * 100.0;
         let whole = (cents + 0.5) as i64;
-        whole % 10 == 9
-            && (cents - whole as f64).abs() < 1e-6 + 1e-14 * cents
-            && table.is_round(whole as f64 + 1.0)
+        (cents - whole as f64).abs() < 1e-6 + 1e-14 * cents && table.is_round(whole as f64 + 1.0)
     };
     table.is_round(value) || is_cent_under_round(value) || is_cent_under_round(value / quantity)
 }

@@ -155,7 +155,7 @@ impl RescalingNull {
         let peak_first_cell = peak(&first, &grid.first_benford).0;
         let sample = Sample {
             tested: self.size,
-            groups: self.groups.len() as u32,
+            groups: self.groups.iter().filter(|group| group.shift_bits > 0).count() as u32,
             peak_cell,
             peak_first_cell,
         };
@@ -180,7 +180,7 @@ impl RescalingNull {
     fn shift<S: Simd>(&mut self, simd: S, block: u64) {
         let mut rng = VectorRng::new(simd, self.seed.branch(block));
         for (shift, group) in self.shifts.iter_mut().zip(&self.groups) {
-            *shift = (rng.next() >> (16 - group.shift_bits)).to_array();
+            *shift = (rng.next() >> 1 >> (15 - group.shift_bits)).to_array();
         }
     }
 
