@@ -1,0 +1,14 @@
+"""Screen customs declarations for invented values by their digits."""
+
+# Names load on first use, from the list in `__init__.pyi`, so that the command starts at once.
+import lazy_loader
+
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from newcomb._core import VERSION
+
+        return VERSION
+    return _load(name)

@@ -1,0 +1,7 @@
+"""`python -m newcomb`."""
+
+import sys
+
+from newcomb.cli import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""Digit laws, and the optimiser behind the Benford-like ones."""

@@ -1,0 +1,116 @@
+"""How a job runs: on how many threads or which cluster, and who hears of its progress."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeAlias, TypeVar
+
+from newcomb import _core, limits
+from newcomb.errors import ClusterError, MissingExtraError, OptionError
+
+Progress: TypeAlias = Callable[[str, int, int], object]
+"""Called with a stage's name, the units done and their total (0 if unknown). Raise to cancel."""
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_settings: ContextVar[tuple[int, Progress | None]] = ContextVar("settings", default=(0, None))
+
+
+@contextmanager
+def running(threads: int | None = None, progress: Progress | None = None) -> Iterator[None]:
+    """Run the enclosed calls on `threads` threads, reporting to `progress`."""
+    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= limits.THREADS):
+        raise OptionError(f"threads: must be from 1 to {limits.THREADS}, not {threads!r}")
+    outer_threads, outer_progress = _settings.get()
+    token = _settings.set((threads or outer_threads, progress or outer_progress))
+    try:
+        with _core_reports(None):
+            yield
+    finally:
+        _settings.reset(token)
+
+
+def report(name: str, done: int, total: int = 0) -> None:
+    """Tell the listener, if there is one, how far a stage has come."""
+    if progress := _settings.get()[1]:
+        progress(name, done, total)
+
+
+@contextmanager
+def quietly() -> Iterator[Progress]:
+    """Keep the enclosed calls from reporting, and give the caller the means to do so itself."""
+    threads, progress = _settings.get()
+    token = _settings.set((threads, None))
+    try:
+        yield progress or (lambda name, done, total: None)
+    finally:
+        _settings.reset(token)
+
+
+@contextmanager
+def stage(name: str, total: int) -> Iterator[None]:
+    """Report the core's progress through `total` traders under this name."""
+    report(name, 0, total)
+    with _core_reports(lambda done: report(name, done, total)):
+        yield
+
+
+@contextmanager
+def _core_reports(callback: Callable[[int], None] | None) -> Iterator[None]:
+    previous = _core.configure(_settings.get()[0], callback)
+    try:
+        yield
+    finally:
+        _core.configure(*previous)
+
+
+@contextmanager
+def connected(scheduler: Any) -> Iterator[Any]:
+    """Turn a Dask scheduler's address into a client for the block. A client or None passes."""
+    if not isinstance(scheduler, str):
+        yield scheduler
+        return
+    try:
+        from distributed import Client
+    except ImportError:
+        raise MissingExtraError.of("distributed") from None
+    try:
+        client = Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from None
+    with client:
+        yield client
+
+
+def spread(
+    client: Any, task: Callable[..., Outcome], items: Iterable[Item], *shared: Any
+) -> Iterator[Outcome]:
+    """Yield `task(item, *shared)` for each item in order, computed here or by a Dask client.
+
+    Tasks are pure, so Dask may run one again after losing a worker.
+    """
+    if client is None:
+        yield from (task(item, *shared) for item in items)
+        return
+    # Submitted and not scattered: the scheduler can then make them again for a new worker.
+    held = client.submit(_Parcel(shared), pure=False)
+    futures = [client.submit(_run_parcel, task, _Parcel(item), held, pure=False) for item in items]
+    try:
+        yield from (future.result() for future in futures)
+    finally:
+        client.cancel([*futures, held])
+
+
+class _Parcel:
+    """Keeps Dask from taking our tuples and dataclasses apart in search of futures."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+    def __call__(self) -> "_Parcel":
+        return self
+
+
+def _run_parcel(task: Callable[..., Outcome], item: _Parcel, shared: _Parcel) -> Outcome:
+    return task(item.content, *shared.content)
