@@ -1,0 +1,1 @@
+"""Validated transactions, their pools, idealised traders and planted fraud."""

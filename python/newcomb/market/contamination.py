@@ -1,0 +1,242 @@
+"""Contamination models: what a fraudster does, as a digit law (eq. 5) and to transactions."""
+
+from abc import abstractmethod
+from typing import Annotated, Literal, Self
+
+import numpy as np
+import polars as pl
+from pydantic import BeforeValidator, Field, model_validator
+
+from newcomb import _core
+from newcomb.arrays import Floats, Ints
+from newcomb.errors import OptionError
+from newcomb.laws.base import DigitLaw
+from newcomb.laws.composite import Law, Mixture
+from newcomb.laws.digits import Digits, labels, margin
+from newcomb.laws.fixed import Benford, Dirac, Given, Uniform
+from newcomb.market.synthetic import round_significant
+from newcomb.model import Model, Share, kind_from_name
+
+# The significands at which one cell of the first three digits ends and the next begins.
+_EDGES = np.arange(100, 1001) / 100
+
+
+class ContaminationModel(Model):
+    """A share of the traders manipulate the share `tau` of their values."""
+
+    kind: str
+    tau: Share = 0.5
+    share: Share = 0.05
+    """The share of the traders who are fraudsters."""
+    per: Literal["row", "value"] = "row"
+    """Whether rows are chosen one by one, or distinct values with all their repeats."""
+
+    @abstractmethod
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        """Give what is declared in place of `values`, where `unit` is the smallest amount."""
+
+    @abstractmethod
+    def invented(self, genuine: DigitLaw) -> Floats:
+        """Give the law of a manipulated value's first three digits: the paper's upsilon."""
+
+    def digit_law(self, genuine: DigitLaw | None = None, digits: Digits = "first_two") -> Mixture:
+        """Give a fraudster's digit law (eq. 5), by default on top of Benford's."""
+        genuine = genuine or Benford()
+        parts = [
+            genuine.probabilities(digits),
+            margin(self.invented(genuine), "first_three", digits),
+        ]
+        laws = tuple(Given(shares=tuple(part), digits=digits) for part in parts)
+        return Mixture(laws=laws, weights=(1 - self.tau, self.tau))
+
+    @property
+    def label(self) -> str:
+        """A short name for tables."""
+        own = self.model_dump(exclude_defaults=True, exclude={"kind", "tau", "share"})
+        details = "".join(
+            f" {name}={value}"
+            for name, value in own.items()
+            if isinstance(value, str | float | int)
+        )
+        return self.kind + details
+
+
+def _leading_digits(law: DigitLaw) -> Digits:
+    digits = law.own_digits() or "first_two"
+    if digits in ("second", "third"):
+        raise OptionError(f"law: values need leading digits, and this law has only the {digits}")
+    return digits
+
+
+def _spread(law: DigitLaw) -> Floats:
+    """Extend a law to three digits, with the further ones uniform."""
+    shares = law.probabilities(_leading_digits(law) if law.own_digits() else "first_three")
+    return np.repeat(shares, 900 // len(shares)) / (900 // len(shares))
+
+
+def _with_leads(values: Floats, leads: Ints, rng: np.random.Generator, unit: float) -> Floats:
+    """Keep each value's magnitude, and give it these leading digits and random further ones."""
+    own = _core.leads(pl.Series(values), "first_two")
+    decade = np.round(np.log10(values / own)) + 1
+    step = 10 ** (decade - np.floor(np.log10(leads)))
+    # Rounding down keeps the leading digits, where rounding to nearest could carry into them.
+    invented: Floats = np.floor((leads + rng.random(len(values))) * step / unit + 1e-6) * unit
+    return invented
+
+
+class UniformFraud(ContaminationModel):
+    """The first two digits become uniform on 10 to 99 (eq. 12)."""
+
+    kind: Literal["uniform"] = "uniform"
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        return _with_leads(values, rng.integers(10, 100, len(values)), rng, unit)
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        return _spread(Uniform())
+
+
+class DiracFraud(ContaminationModel):
+    """The first two digits become `pair`, or one random pair per fraudster (eq. 13).
+
+    The digit law of a random pair is the mean over fraudsters, which is uniform.
+    """
+
+    kind: Literal["dirac"] = "dirac"
+    pair: Annotated[int, Field(ge=10, le=99)] | None = None
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        pairs = rng.integers(self.pair or 10, (self.pair or 99) + 1, fraudsters.max(initial=0) + 1)
+        return _with_leads(values, pairs[fraudsters], rng, unit)
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        return _spread(Dirac(digit=self.pair) if self.pair else Uniform())
+
+
+class LawFraud(ContaminationModel):
+    """The leading digits are drawn from any law."""
+
+    kind: Literal["law"] = "law"
+    law: Law
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        return _with_leads(
+            values, self.law.sample(len(values), _leading_digits(self.law), seed=rng), rng, unit
+        )
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        return _spread(self.law.model_copy(update={"digits": _leading_digits(self.law)}))
+
+
+class ThresholdFraud(ContaminationModel):
+    """Values are declared evenly within the share `window` under a threshold."""
+
+    kind: Literal["threshold"] = "threshold"
+    threshold: Annotated[float, Field(gt=0)]
+    window: Annotated[float, Field(gt=0, le=0.9)] = 0.05
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        under = self.threshold * (1 - self.window * (1 - rng.random(len(values))))
+        declared: Floats = np.floor(under / unit) * unit
+        return declared
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        edges = _EDGES * 10 ** (np.floor(np.log10(self.threshold)) + np.array([[-1], [0]]))
+        shares: Floats = (
+            np.diff((edges / self.threshold).clip(1 - self.window, 1)).sum(axis=0) / self.window
+        )
+        return shares
+
+
+class RoundingFraud(ContaminationModel):
+    """Values are rounded to one or two significant digits."""
+
+    kind: Literal["rounding"] = "rounding"
+    significant_digits: Annotated[int, Field(ge=1, le=2)] = 1
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        return round_significant(values, self.significant_digits)
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        leads = round_significant(labels("first_three") + 0.5, self.significant_digits).astype(
+            np.int64
+        )
+        return np.bincount(np.where(leads == 1000, 0, leads - 100), _spread(genuine), 900).astype(
+            np.float64
+        )
+
+
+class Undervaluation(ContaminationModel):
+    """Values are multiplied by `factor`. Benford's law is blind to this; low prices are not."""
+
+    kind: Literal["undervaluation"] = "undervaluation"
+    factor: Annotated[float, Field(gt=0, le=1)] = 0.3
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        return values * self.factor
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        turns, mantissas = np.divmod(np.log10(_EDGES / self.factor), 1)
+        return np.diff(
+            turns + np.interp(mantissas, np.log10(_EDGES), np.r_[0, np.cumsum(_spread(genuine))])
+        ).clip(0)
+
+
+class MixedFraud(ContaminationModel):
+    """Each manipulated value follows one of `parts`, whose own tau and share play no role."""
+
+    kind: Literal["mixture"] = "mixture"
+    parts: Annotated[tuple["Contamination", ...], Field(min_length=1)]
+    weights: tuple[Annotated[float, Field(gt=0)], ...] | None = None
+
+    @model_validator(mode="after")
+    def _weighs_each_part(self) -> Self:
+        if self.weights and len(self.weights) != len(self.parts):
+            raise ValueError("give one weight per part")
+        return self
+
+    def _chances(self) -> Floats:
+        weights = np.array(self.weights or [1.0] * len(self.parts))
+        return weights / float(weights.sum())
+
+    def manipulate(
+        self, values: Floats, fraudsters: Ints, rng: np.random.Generator, unit: float
+    ) -> Floats:
+        chosen, declared = (
+            rng.choice(len(self.parts), len(values), p=self._chances()),
+            values.copy(),
+        )
+        for index, part in enumerate(self.parts):
+            rows = chosen == index
+            declared[rows] = part.manipulate(values[rows], fraudsters[rows], rng, unit)
+        return declared
+
+    def invented(self, genuine: DigitLaw) -> Floats:
+        return self._chances() @ np.array([part.invented(genuine) for part in self.parts])
+
+
+Contamination = Annotated[
+    UniformFraud
+    | DiracFraud
+    | LawFraud
+    | ThresholdFraud
+    | RoundingFraud
+    | Undervaluation
+    | MixedFraud,
+    Field(discriminator="kind"),
+    BeforeValidator(kind_from_name),
+]

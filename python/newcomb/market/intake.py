@@ -1,0 +1,226 @@
+"""The row rules: which rows are usable, and why the others are not."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from newcomb import _core, limits, runtime
+from newcomb.arrays import Codes, Mask, stack, stack_frames, texts
+from newcomb.errors import DataError, LimitError
+from newcomb.laws.digits import Sign
+from newcomb.market.cells import SUBTOTAL, TOTAL, tidier, totals
+from newcomb.market.coded import Coded
+from newcomb.market.formats import Parsed, as_text, parse
+from newcomb.market.options import MarketOptions
+from newcomb.market.quality import REASONS, SHOWN, Quality
+from newcomb.market.source import Batch, Source
+from newcomb.market.table import TEXT_ROLES, Table
+
+# The roles that may also be written in the cells of an amount, as in "$12.50".
+_WRITTEN_IN = {"currency": "value", "unit": "quantity"}
+
+
+class _TextColumn:
+    """One role's codes, batch after batch. Rules run once per distinct text, not once per row."""
+
+    def __init__(self, role: str, options: MarketOptions) -> None:
+        self.role, self.tidy, self.labels = role, tidier(role, options), _core.Labels()
+        # Empty text is code 0, for batches that lack the role.
+        self.labels.encode(texts("", [""]))
+        self.names = [""]
+        self.kept: dict[int, Codes] = {}
+        self._marks: dict[str, Mask] = {}
+
+    def encode(self, parsed: Parsed) -> Codes | None:
+        cells, amount = parsed.batch.cells, _WRITTEN_IN.get(self.role, "")
+        if self.role in cells:
+            codes = self.labels.encode(as_text(cells[self.role]))
+        elif amount in parsed.with_units:
+            codes = self.labels.encode_units(as_text(cells[amount]), parsed.comma)
+        else:
+            return None
+        new = self.labels.texts(len(self.names))
+        if max(map(len, new), default=0) > limits.FIELD_CHARACTERS:
+            raise LimitError(
+                f"a {self.role} is longer than the limit of {limits.FIELD_CHARACTERS:,} characters"
+            )
+        self.names += map(self.tidy, new)
+        return codes
+
+    def marked(self, codes: Codes, rule: str, test: Callable[[list[str]], Any]) -> Mask:
+        """Mark the rows whose names pass a test, asking it only about names that are new to it."""
+        marks = self._marks.get(rule, np.zeros(0, np.bool_))
+        marks = self._marks[rule] = np.append(
+            marks, np.array(test(self.names[len(marks) :]), np.bool_)
+        )
+        return marks.take(codes) if marks[1:].any() else (codes == 0) & marks[0]
+
+    def empty(self, codes: Codes) -> Mask:
+        return self.marked(codes, "empty", lambda names: [not name for name in names])
+
+
+class _Assembly:
+    """The usable rows of some batches of one sheet."""
+
+    def __init__(self, file: str, options: MarketOptions, sign: Sign) -> None:
+        self.file, self.options, self.sign = file, options, sign
+        self.text = {role: _TextColumn(role, options) for role in TEXT_ROLES}
+        self.numbers: dict[str, list[NDArray[Any]]] = {}
+        self.declarations: list[pl.Series] = []
+        self.lengths: list[int] = []
+
+    def add(self, parsed: Parsed, quality: Quality) -> pl.DataFrame | None:
+        """Keep the usable rows, and return the others."""
+        batch = parsed.batch
+        codes = {
+            role: own
+            for role, column in self.text.items()
+            if (own := column.encode(parsed)) is not None
+        }
+        faults = {
+            reason: rows for reason, rows in self._faults(parsed, codes).items() if rows.any()
+        }
+        reasons = np.full(len(batch.rows), len(REASONS), np.uint8)
+        for reason in sorted(faults, key=REASONS.index, reverse=True):
+            reasons[faults[reason]] = REASONS.index(reason)
+        kept = np.flatnonzero(reasons == len(REASONS)) if faults else slice(None)
+
+        quantity = parsed.amounts["quantity"]
+        if not (quantity.min(initial=1) > 0 and quantity.max(initial=1) < np.inf):
+            quantity = np.where((quantity > 0) & (quantity < np.inf), quantity, np.nan)
+        numbers = {
+            "value": parsed.amounts["value"],
+            "quantity": quantity,
+            "row": batch.rows,
+            "date": parsed.dates,
+        }
+        for name, column in numbers.items():
+            if column is not None:
+                self.numbers.setdefault(name, []).append(column[kept])
+        for role, own in codes.items():
+            self.text[role].kept[len(self.lengths)] = own[kept]
+        if "declaration" in batch.cells:
+            self.declarations.append(as_text(batch.cells["declaration"])[kept])
+        self.lengths.append(len(self.numbers["row"][-1]))
+        quality.rows_used += self.lengths[-1]
+        return self._set_aside(batch, reasons, quality) if faults else None
+
+    def _faults(self, parsed: Parsed, codes: dict[str, Codes]) -> dict[str, Mask]:
+        options, value = self.options, parsed.amounts["value"]
+        faults = {
+            "more fields than the header": parsed.batch.overlong,
+            "total row": self._totals(parsed.batch, codes),
+            "no trader": self.text["trader"].empty(codes["trader"]) if "trader" in codes else None,
+            "unreadable value": parsed.unreadable.get("value"),
+            "no value": np.isnan(value),
+            "infinite value": np.isinf(value),
+            "zero value": value == 0,
+            "negative value": value < 0 if self.sign == "positive" else None,
+            "positive value": value > 0 if self.sign == "negative" else None,
+        }
+        if options.selects_dates and parsed.dates is not None:
+            early = parsed.dates < np.datetime64(options.date_from or "NaT", "D")
+            late = parsed.dates > np.datetime64(options.date_to or "NaT", "D")
+            faults |= {"no date": np.isnat(parsed.dates), "outside the dates": early | late}
+        if options.only_currency and "currency" in codes:
+            wanted = self.text["currency"].tidy(options.only_currency)
+            faults["other currency"] = self.text["currency"].marked(
+                codes["currency"], "other", lambda names: [name != wanted for name in names]
+            )
+        return {reason: rows for reason, rows in faults.items() if rows is not None}
+
+    def _totals(self, batch: Batch, codes: dict[str, Codes]) -> Mask | None:
+        """Find rows that are called a total and name no product: TOTAL is also an importer."""
+        pattern = SUBTOTAL if "product" in codes else TOTAL
+        if "trader" in codes:
+            called = self.text["trader"].marked(
+                codes["trader"], "total", lambda names: totals(names, pattern)
+            )
+        elif "label" in batch.cells:
+            called = batch.cells["label"].str.contains(pattern).fill_null(False).to_numpy()
+        else:
+            return None
+        if "product" in codes and "label" not in batch.cells and called.any():
+            return called & self.text["product"].empty(codes["product"])
+        return called
+
+    def _set_aside(
+        self, batch: Batch, reasons: NDArray[np.uint8], quality: Quality
+    ) -> pl.DataFrame:
+        rows = np.flatnonzero(reasons < len(REASONS))
+        quality.count(reasons[rows])
+        absent = texts("", []).clear(len(rows))
+        cells = [
+            batch.cells[role].gather(rows).cast(pl.String) if role in batch.cells else absent
+            for role in SHOWN
+        ]
+        return pl.DataFrame(
+            [
+                Coded.constant(self.file, len(rows)).decoded("file"),
+                pl.Series("row", batch.rows[rows]),
+                texts("reason", REASONS).gather(reasons[rows]),
+                *(column.alias(role) for role, column in zip(SHOWN, cells, strict=True)),
+            ]
+        )
+
+    def tables(self) -> list[Table]:
+        """Give the rows as one table, or as none if there are none."""
+        if not sum(self.lengths):
+            return []
+        text = {"file": Coded.constant(self.file, sum(self.lengths))} if self.file else {}
+        for role, column in self.text.items():
+            if column.kept:
+                parts = [
+                    column.kept.pop(at, np.zeros(length, np.uint32))
+                    for at, length in enumerate(self.lengths)
+                ]
+                text[role] = Coded.of(texts("", column.names), np.concatenate(parts))
+        numbers = {name: np.concatenate(self.numbers.pop(name)) for name in list(self.numbers)}
+        if "date" in numbers and np.isnat(numbers["date"]).all():
+            del numbers["date"]
+        return [Table(text, numbers, stack(self.declarations) if self.declarations else None)]
+
+
+def read_tables(
+    source: Source,
+    quality: Quality,
+    *,
+    most_rows: float = np.inf,
+    ledger: Sign | None = None,
+    dated: bool = False,
+) -> Iterator[tuple[Table, bool]]:
+    """Yield the usable rows in tables of about `most_rows`, each with whether it is the last.
+
+    The account is kept in `quality`. A `ledger` is a single column: it needs no trader, and keeps
+    the values of that sign.
+    """
+    options = source.options
+    dated = dated or options.selects_dates
+    needed = (["value"] if ledger else ["trader", "value"]) + ["date"] * dated
+    set_aside, yielded = [quality.set_aside], 0
+    gathered: list[Table] = []
+    for sheet in source.sheets(needed):
+        assembly = _Assembly(sheet.name, options, ledger or "positive")
+        for parsed in parse(sheet, options, dated):
+            if quality.rows_used - yielded >= most_rows:
+                yield Table.concat(gathered + assembly.tables()), False
+                gathered, yielded = [], quality.rows_used
+                assembly = _Assembly(sheet.name, options, ledger or "positive")
+            if (unusable := assembly.add(parsed, quality)) is not None:
+                set_aside.append(unusable)
+            runtime.report("Reading rows", quality.rows_read)
+        gathered += assembly.tables()
+        quality.record(sheet.name, sheet.columns, sheet.notes)
+    quality.set_aside = stack_frames(set_aside)
+    if not quality.rows_used:
+        where = ", ".join(quality.files[:3]) or "the table"
+        raise DataError(
+            f"{where}: no usable rows: {quality.account()}"
+            if quality.rows_read
+            else f"{where} has no rows"
+        )
+    if gathered:
+        yield Table.concat(gathered), True
