@@ -1,0 +1,1 @@
+"""Tests of fit: strategies for many traders, and the analysis of a single sample."""

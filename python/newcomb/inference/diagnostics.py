@@ -1,0 +1,253 @@
+"""The auditor's diagnostics of one column."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal, TypeAlias, get_args
+
+import numpy as np
+import polars as pl
+
+from newcomb import _core
+from newcomb.arrays import Floats, as_series
+from newcomb.errors import DataError, NoVerdictError, OptionError
+from newcomb.inference.conformance import conformance, monte_carlo_p, require_some
+from newcomb.inference.sample import Sample
+from newcomb.inference.tracks import Plan
+from newcomb.laws.base import DigitLaw
+from newcomb.laws.digits import Digits, Sign, checked_digits, digits_of, labels
+from newcomb.laws.fixed import Benford
+
+Period: TypeAlias = Literal["day", "week", "month", "quarter", "year"]
+_DURATIONS = dict(zip(get_args(Period), ("1d", "1w", "1mo", "1q", "1y"), strict=True))
+
+
+@cache
+def _benford(digits: Digits) -> Floats:
+    return Benford().probabilities(digits)
+
+
+@dataclass(frozen=True, eq=False)
+class LastDigits:
+    """Counts of the last digits, which are uniform in measured or computed amounts."""
+
+    table: pl.DataFrame
+    """`digit`, `count`, and the `observed` and `expected` shares, over all values."""
+    decimals: int
+    """The decimal place at which values were taken to end."""
+    n_tested: int
+    """The values with two more digits in front. In shorter ones, the last digits follow Benford."""
+    statistic: float | None
+    p_value: float | None
+    effect_size: float | None
+
+
+def last_digits(
+    values: Any,
+    width: Literal[1, 2] = 2,
+    *,
+    decimals: int | None = None,
+    sign: Sign = "positive",
+    seed: int = 0,
+) -> LastDigits:
+    """Count the last one or two digits, and test them for uniformity with chi-square.
+
+    Values end at `decimals`: by default the units if all are whole, and otherwise tenths or cents.
+
+    >>> last_digits(range(1, 1001), 1).table["count"].unique().to_list()
+    [100]
+    """
+    if width not in (1, 2) or not (decimals is None or 0 <= decimals <= 9):
+        raise OptionError("width must be 1 or 2, and decimals from 0 to 9")
+    sample, cells = Sample.of(values, sign), 10**width
+    decimals = _core.decimals_used(sample.values, 2) if decimals is None else decimals
+    pairs = _core.last_two(sample.values, decimals, 10 * cells).astype(np.int64)
+    short, long = pairs.reshape(2, -1, cells).sum(axis=1)
+    counts, uniform, n = short + long, np.full(cells, 1 / cells), int(long.sum())
+    table = pl.DataFrame(
+        {
+            "digit": np.arange(cells),
+            "count": counts,
+            "observed": counts / len(sample),
+            "expected": uniform,
+        }
+    )
+    if n < 2:
+        return LastDigits(table, decimals, n, None, None, None)
+    scorer = _uniform_scorer(cells)
+    statistic = scorer.score(long.astype(np.uint32))
+    if n >= 50 * cells:
+        from scipy.special import chdtrc
+
+        p_value = max(float(chdtrc(cells - 1, statistic)), np.finfo(np.float64).tiny)
+    else:
+        test = _core.Test.of_counts(long.astype(np.uint32), scorer, seed, limiting=False)
+        p_value = float(monte_carlo_p(test, 1, Plan(10_000, stop_at=30))[0])
+    return LastDigits(
+        table, decimals, n, statistic, p_value, math.sqrt(max(0, statistic - cells + 1) / n)
+    )
+
+
+@cache
+def _uniform_scorer(cells: int) -> _core.Scorer:
+    return _core.Scorer("chi2", 0, np.full(cells, 1 / cells), cells)
+
+
+def summation(
+    values: Any, digits: Digits = "first_two", *, sign: Sign = "positive"
+) -> pl.DataFrame:
+    """Sum the values with each leading digits. A few huge or much repeated amounts stand out.
+
+    The frame has `digit`, `sum`, and the `observed` and `expected` shares of the total. Equal shares
+    are expected only of values of one magnitude, so no p-value is given.
+    """
+    digits = checked_digits(digits)
+    sums = _core.summation(Sample.of(values, sign).values, digits)
+    equal = np.full(len(sums), 1 / len(sums))
+    return pl.DataFrame(
+        {"digit": labels(digits), "sum": sums, "observed": sums / sums.sum(), "expected": equal}
+    )
+
+
+def second_order(
+    values: Any, digits: Digits = "first_two", *, sign: Sign = "positive"
+) -> pl.DataFrame:
+    """Count the digits of the non-zero gaps between sorted values, as exact decimals.
+
+    The frame has `digit`, `count`, and the `observed` and `expected` (Benford) shares. Gaps are only
+    roughly Benford, and dense rounded data peak at 10, 20, ..., so no p-value is given.
+    """
+    digits = checked_digits(digits)
+    counts = _core.second_order(Sample.of(values, sign).ordered, digits).astype(np.int64)
+    if not (gaps := counts.sum()):
+        raise NoVerdictError(
+            "no verdict is possible on the gaps between values: there is only one distinct value"
+        )
+    return pl.DataFrame(
+        {
+            "digit": labels(digits),
+            "count": counts,
+            "observed": counts / gaps,
+            "expected": _benford(digits),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class MantissaArc:
+    """The centre of gravity of the mantissas on the unit circle, which is 0 under Benford's law."""
+
+    x: float
+    y: float
+    n: int
+
+    @property
+    def statistic(self) -> float:
+        """L2, the squared distance from the centre."""
+        return self.x**2 + self.y**2
+
+    @property
+    def p_value(self) -> float:
+        return max(math.exp(-self.n * self.statistic), np.finfo(np.float64).tiny)
+
+    @property
+    def effect_size(self) -> float:
+        """On the scale of Cohen's w."""
+        return math.sqrt(2 * max(0, self.statistic - 1 / self.n))
+
+
+def mantissa_arc(values: Any, *, sign: Sign = "positive") -> MantissaArc:
+    """Test whether the fractional parts of log10 of the values are balanced around a circle."""
+    sample = Sample.of(values, sign)
+    require_some(len(sample))
+    return MantissaArc(*_core.mantissa_centre(sample.values), len(sample))
+
+
+@dataclass(frozen=True)
+class Distortion:
+    """Nigrini's distortion factor, which is also its own effect size."""
+
+    factor: float
+    """By how much the values look overstated (above 0) or understated, as a share."""
+    z: float
+    p_value: float
+    n: int
+
+
+def distortion(values: Any, *, sign: Sign = "positive") -> Distortion:
+    """Compare the mean of the values of 10 or more, collapsed to [10, 100), with 90/ln 10."""
+    n, total = _core.collapsed_sum(Sample.of(values, sign).values)
+    if n < 2:
+        raise NoVerdictError(
+            "no verdict is possible on the distortion: it needs values of 10 or more"
+        )
+    mean, mean_square = 90 / math.log(10), 4950 / math.log(10)
+    factor = total / n / mean - 1
+    z = factor * math.sqrt(n / (mean_square / mean**2 - 1))
+    return Distortion(
+        factor, z, max(math.erfc(abs(z) / math.sqrt(2)), np.finfo(np.float64).tiny), n
+    )
+
+
+def duplicates(values: Any, top: int = 20, *, sign: Sign = "positive") -> pl.DataFrame:
+    """List the `top` most repeated values with their `count` and `total`, the larger first in a tie."""
+    ordered = Sample.of(values, sign).ordered
+    repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
+    repeated = ordered[repeats]
+    starts = np.flatnonzero(repeated != np.concatenate([[0.0], repeated[:-1]]))
+    counts = np.concatenate([starts[1:], [len(repeated)]])[: len(starts)] - starts + 1
+    # One integer key, so that a vectorised sort orders by count and then by value.
+    leading = np.sort(counts * len(starts) + np.arange(len(starts)))[::-1][: max(top, 0)] % max(
+        len(starts), 1
+    )
+    amounts, counts = repeated[starts[leading]], counts[leading]
+    return pl.DataFrame({"value": amounts, "count": counts, "total": amounts * counts})
+
+
+def rows_behind(
+    values: Any, digit: int, digits: Digits | None = None, *, sign: Sign = "positive"
+) -> pl.DataFrame:
+    """List the values with a suspect digit, such as 4 or 49, and their `index` from 0, largest first."""
+    sample = Sample.of(values, sign)
+    digits = checked_digits(
+        digits or ("first" if digit < 10 else "first_two" if digit < 100 else "first_three")
+    )
+    if digit not in labels(digits):
+        raise OptionError(f"digit: {digit} is not a possible value of these digits")
+    matching = np.flatnonzero(digits_of(sample.values, digits).to_numpy() == digit)
+    index = sample.positions[matching[np.argsort(-sample.values[matching], kind="stable")]]
+    return pl.DataFrame({"index": index, "value": sample.given[index]})
+
+
+def conformity_by_period(
+    values: Any,
+    dates: Any,
+    period: Period = "month",
+    *,
+    digits: Digits = "first",
+    law: DigitLaw | str = "benford",
+    sign: Sign = "positive",
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Test each period with chi-square: `period`, `n`, `statistic`, `p_value`, `effect_size`, `note`.
+
+    Values without a date form a null period. A period with no verdict has the reason as its note.
+    """
+    sample, days = Sample.of(values, sign), as_series(dates)
+    if period not in _DURATIONS:
+        raise OptionError(f"period: must be one of {', '.join(_DURATIONS)}, not {period!r}")
+    if not isinstance(days.dtype, pl.Date | pl.Datetime) or len(days) != len(sample.given):
+        raise DataError(f"expected {len(sample.given):,} dates, not {len(days):,} of {days.dtype}")
+    starts = days.dt.date().dt.truncate(_DURATIONS[period]).gather(sample.positions)
+    rows: list[tuple[Any, ...]] = []
+    for (start,), group in pl.DataFrame({"period": starts, "value": sample.values}).group_by(
+        "period"
+    ):
+        try:
+            fit = conformance(group["value"], digits, law=law, seed=seed)
+            rows.append((start, fit.n, fit.statistic, fit.p_value, fit.effect_size, None))
+        except NoVerdictError as error:
+            rows.append((start, group.height, None, None, None, str(error)))
+    numbers = dict.fromkeys(("statistic", "p_value", "effect_size"), pl.Float64)
+    schema = {"period": pl.Date, "n": pl.Int64, **numbers, "note": pl.String}
+    return pl.DataFrame(rows, schema=schema, orient="row").sort("period", nulls_last=True)
