@@ -1,0 +1,1 @@
+"""From many traders to a ranked list with evidence."""
