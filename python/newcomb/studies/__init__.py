@@ -1,0 +1,1 @@
+"""From a grid of conditions to a table of rates."""

@@ -1,0 +1,137 @@
+"""A simulation study: a market, and a grid of traders, contaminations, tests and levels."""
+
+import hashlib
+from itertools import product
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from newcomb import limits
+from newcomb.inference.choices import Test
+from newcomb.market.contamination import Contamination, ContaminationModel
+from newcomb.market.options import FileOptions
+from newcomb.market.synthetic import SyntheticMarket
+from newcomb.market.traders import (
+    BasketTraders,
+    IdealisedTraders,
+    RealTraders,
+    Rows,
+    TraderConfiguration,
+    Weighting,
+)
+from newcomb.model import Level, Model, Seed, Share, kind_from_name
+
+Count = Annotated[int, Field(ge=1, le=limits.STUDY_TRADERS)]
+Some = Field(min_length=1, max_length=limits.STUDY_CELLS)
+
+
+class MarketFile(FileOptions):
+    """A market in files of declarations, or one that newcomb saved."""
+
+    kind: Literal["file"] = "file"
+    path: str
+
+
+class TraderGrid(Model):
+    """Idealised traders for every pair of `m` and `n` with m <= n."""
+
+    kind: Literal["grid"] = "grid"
+    m: Annotated[tuple[Rows, ...], Field(min_length=1, max_length=100)]
+    n: Annotated[tuple[Rows, ...], Field(min_length=1, max_length=100)]
+    weighting: Weighting = "rows"
+
+    @model_validator(mode="after")
+    def _has_a_pair(self) -> Self:
+        if min(self.m) > max(self.n):
+            raise ValueError("every m exceeds every n")
+        return self
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return [(m, n) for n, m in product(self.n, self.m) if m <= n]
+
+
+MarketSource = Annotated[
+    SyntheticMarket | MarketFile, Field(discriminator="kind"), BeforeValidator(kind_from_name)
+]
+StudyTraders = Annotated[
+    IdealisedTraders | BasketTraders | RealTraders | TraderGrid,
+    Field(discriminator="kind"),
+    BeforeValidator(kind_from_name),
+]
+
+
+class Cell(NamedTuple):
+    """One population of traders, which every test and level sees alike."""
+
+    traders: TraderConfiguration
+    contamination: ContaminationModel | None
+    size: int
+
+
+class Study(Model):
+    """Every combination of `traders` and `contaminations`, judged by every test at every level."""
+
+    version: Literal[1] = 1
+    name: str = "study"
+    description: str = ""
+    market: MarketSource = Field(default_factory=SyntheticMarket)
+    traders: Annotated[tuple[StudyTraders, ...], Some]
+    contaminations: tuple[Contamination, ...] = ()
+    taus: tuple[Share, ...] = ()
+    """If given, each contamination is run at each of these in place of its own tau."""
+    shares: tuple[Share, ...] = ()
+    """The same for the share of fraudsters."""
+    tests: Annotated[tuple[Test, ...], Some]
+    levels: Annotated[tuple[Level, ...], Some] = (0.01,)
+    count: Count = 10_000
+    """The traders simulated per cell."""
+    honest_count: Count | None = None
+    """If given, each configuration also gets a cell of this many traders and no fraud."""
+    seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _is_of_sane_size(self) -> Self:
+        if (self.taus or self.shares) and not self.contaminations:
+            raise ValueError("taus and shares need a contamination to apply to")
+        configurations = sum(
+            len(own.pairs) if isinstance(own, TraderGrid) else 1 for own in self.traders
+        )
+        frauds = len(self.contaminations) * len(self.taus or [0]) * len(self.shares or [0]) + bool(
+            self.honest_count
+        )
+        if (
+            rows := configurations * max(frauds, 1) * len(self.tests) * len(self.levels)
+        ) > limits.STUDY_CELLS:
+            raise ValueError(
+                f"the grid has {rows:,} combinations; the limit is {limits.STUDY_CELLS:,}"
+            )
+        return self
+
+    @property
+    def digest(self) -> str:
+        """A hash of all that decides the rates, given the market's rows."""
+        return digest_of(self.model_dump_json(exclude={"name", "description", "market"}))
+
+    def cells(self) -> list[Cell]:
+        """List the populations, in the order of the result."""
+        configurations: list[TraderConfiguration] = []
+        for own in self.traders:
+            configurations += (
+                [IdealisedTraders(m=m, n=n, weighting=own.weighting) for m, n in own.pairs]
+                if isinstance(own, TraderGrid)
+                else [own]
+            )
+        frauds: list[tuple[ContaminationModel | None, int]] = [
+            (model.model_copy(update={"tau": tau, "share": share}), self.count)
+            for model in self.contaminations
+            for share, tau in product(self.shares or [model.share], self.taus or [model.tau])
+        ]
+        if self.honest_count or not frauds:
+            frauds.insert(0, (None, self.honest_count or self.count))
+        return [Cell(traders, *fraud) for traders, fraud in product(configurations, frauds)]
+
+
+def digest_of(text: str) -> str:
+    """Hash text to 64 bits, in hexadecimal."""
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,0 +1,113 @@
+"""The rates that a study found."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import polars as pl
+
+from newcomb import _core
+from newcomb.arrays import Ints
+from newcomb.market.market import Market
+from newcomb.studies.config import Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+RATES = ("size", "power", "fpr")
+_SCHEMA = {
+    "traders": pl.String,
+    "m": pl.Int64,
+    "n": pl.Int64,
+    "contamination": pl.String,
+    "tau": pl.Float64,
+    "share": pl.Float64,
+    "test": pl.String,
+    "level": pl.Float64,
+    "n_honest": pl.Int64,
+    "n_fraudsters": pl.Int64,
+} | {f"{rate}{part}": pl.Float64 for rate in RATES for part in ("", "_se")}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyResult:
+    """One row of `rates` per cell, test and level.
+
+    `size` is the share of honest traders rejected, `power` that of fraudsters, and `fpr`, as in the
+    paper, the share of rejections that are wrong. Each has its Monte Carlo standard error,
+    sqrt(r (1 - r)/R). Real traders that are used several times count once in R.
+    """
+
+    study: Study
+    rates: pl.DataFrame
+    fingerprint: str
+    """The market's."""
+    version: str = _core.VERSION
+
+    @classmethod
+    def of(cls, study: Study, market: Market, counts: Ints) -> "StudyResult":
+        tests, cells = _distinct([test.label for test in study.tests]), study.cells()
+        rows: list[tuple[Any, ...]] = []
+        for cell, test, level in np.ndindex(counts.shape[:3]):
+            (traders, fraud, _), (honest, wrong, cheats, caught) = (
+                cells[cell],
+                counts[cell, test, level].tolist(),
+            )
+            distinct = traders.distinct(market)
+            rates = (
+                _rate(wrong, honest, distinct)
+                + _rate(caught, cheats, distinct)
+                + _rate(wrong, wrong + caught, distinct)
+            )
+            planted = (fraud.label, fraud.tau, fraud.share) if fraud else ("none", 0.0, 0.0)
+            rows.append(
+                (
+                    traders.label,
+                    *traders.shape,
+                    *planted,
+                    tests[test],
+                    study.levels[level],
+                    honest,
+                    cheats,
+                    *rates,
+                )
+            )
+        return cls(study, pl.DataFrame(rows, _SCHEMA, orient="row"), market.fingerprint)
+
+    def plot(
+        self, ax: "Axes | None" = None, rate: Literal["size", "power", "fpr"] = "size"
+    ) -> "Axes":
+        """Draw one rate for each cell and test, with two standard errors."""
+        from newcomb.report.plots import plot_study
+
+        return plot_study(self.rates, rate, ax)
+
+    def report(self, path: str | Path) -> None:
+        """Write a self-contained HTML report."""
+        from newcomb.report.pages import study_page, write_page
+
+        write_page(study_page(self), Path(path))
+
+    def __repr__(self) -> str:
+        return f"<StudyResult {self.study.name!r}: {self.rates.height} rows of rates>"
+
+    def _repr_html_(self) -> str:
+        from newcomb.report.notebook import table_html
+
+        return table_html(self.study.name, self.rates)
+
+
+def _rate(hits: int, trials: int, distinct: float) -> tuple[float | None, float | None]:
+    if not trials:
+        return None, None
+    return hits / trials, math.sqrt(hits / trials * (1 - hits / trials) / min(trials, distinct))
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    repeats = Counter(labels)
+    return [
+        label if repeats[label] == 1 else f"{label} #{at}" for at, label in enumerate(labels, 1)
+    ]
