@@ -1,0 +1,1 @@
+"""Bytes to frames and back. The row rules are in `newcomb.market`."""

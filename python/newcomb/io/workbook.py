@@ -1,0 +1,114 @@
+"""Excel and OpenDocument workbooks."""
+
+import zipfile
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
+
+from newcomb import limits
+from newcomb.arrays import first_line
+from newcomb.errors import FileError, LimitError
+from newcomb.io.header import Header, best_header
+from newcomb.market.options import FileOptions
+from newcomb.market.source import Block
+
+# A sheet is read as a full rectangle, which one stray cell in a far corner makes enormous.
+_MOST_CELLS = 200_000_000
+
+
+def read_workbook(path: Path, options: FileOptions) -> Iterator[tuple[str | None, Block]]:
+    """Yield the sheets that hold the table, named if there are several."""
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > limits.WORKBOOK_BYTES:
+                    raise LimitError(
+                        f"it unpacks to over {limits.WORKBOOK_BYTES >> 30} GiB, which is the limit"
+                    )
+        with path.open("rb") as file:
+            sheets = _chosen(CalamineWorkbook.from_filelike(file), options)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise FileError(
+            f"it is damaged, locked by a password, or no workbook ({first_line(error)})"
+        ) from None
+    for name, (header, rows) in sheets.items():
+        yield name if len(sheets) > 1 else None, _block(rows, header.position)
+
+
+def _chosen(
+    workbook: CalamineWorkbook, options: FileOptions
+) -> dict[str, tuple[Header, list[list[Any]]]]:
+    names = [
+        sheet.name for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet
+    ]
+    wanted = [
+        name
+        for name in names
+        if options.sheet in (None, "*") or name.casefold() == str(options.sheet).casefold()
+    ]
+    if not wanted:
+        raise FileError(
+            f"there is no sheet {options.sheet!r}. The sheets are: {', '.join(map(repr, names))}"
+        )
+    sheets = {}
+    for name in wanted:
+        sheet = workbook.get_sheet_by_name(name)
+        if sheet.total_height * sheet.total_width > _MOST_CELLS:
+            raise LimitError(f"sheet {name!r} spans over {_MOST_CELLS:,} cells, which is the limit")
+        rows = sheet.to_python(skip_empty_area=False)
+        head = [
+            [_text(cell) for cell in row] for row in rows[: options.header_row or limits.TITLE_ROWS]
+        ]
+        if (header := best_header(head, options)).filled:
+            sheets[name] = header, rows
+    if not sheets:
+        raise FileError("the workbook is empty")
+    most = max(header.roles for header, _ in sheets.values())
+    best = {name: sheet for name, sheet in sheets.items() if sheet[0].roles == most}
+    if len(best) > 1 and options.sheet != "*":
+        raise FileError(
+            f"the table could be on sheets {', '.join(map(repr, best))}: give --sheet NAME, or --sheet '*' for all"
+        )
+    return best
+
+
+def _text(cell: Any) -> str:
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _amount(cell: Any) -> str:
+    """Write a number with no decimal mark, so that it reads alike whichever the text cells use."""
+    if not isinstance(cell, float) or cell.is_integer() or not np.isfinite(cell):
+        return _text(cell)
+    sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
+
+
+def _block(rows: list[list[Any]], header: int) -> Block:
+    numbers = [
+        at for at in range(header + 1, len(rows)) if any(str(cell).strip() for cell in rows[at])
+    ]
+    columns, as_amounts = [], {}
+    for at, (title, *cells) in enumerate(
+        zip_longest(rows[header], *(rows[at] for at in numbers), fillvalue="")
+    ):
+        kinds = {type(cell) for cell in cells if cell != ""}
+        if kinds <= {int, float}:
+            columns.append(
+                pl.Series(
+                    _text(title),
+                    [None if cell == "" else float(cell) for cell in cells],
+                    pl.Float64,
+                )
+            )
+            continue
+        columns.append(pl.Series(_text(title), list(map(_text, cells)), pl.String))
+        if float in kinds:
+            as_amounts[at] = pl.Series(_text(title), list(map(_amount, cells)), pl.String)
+    return Block(columns, np.array(numbers, np.uint32) + 1, as_amounts=as_amounts)
