@@ -1,0 +1,42 @@
+"""Plots as images inside a page."""
+
+import base64
+import io
+import threading
+import warnings
+from collections.abc import Callable
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Text stays text, so the browser supplies the fonts, and a fixed salt makes pages reproducible.
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "newcomb",
+    "font.size": 9,
+    "axes.edgecolor": "#7b8794",
+}
+# Matplotlib's settings are global, and the server draws from several threads.
+_DRAWING = threading.Lock()
+
+
+def image(
+    draw: Callable[[Axes], object], width: float = 4.3, height: float = 2.7, left: float = 0.62
+) -> str:
+    """Draw an SVG of this size and left margin, in inches, and give it as a data URL."""
+    with _DRAWING, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(width, height))
+        # Fixed margins, since a layout engine would double the time.
+        draw(
+            figure.add_axes(
+                (left / width, 0.48 / height, 1 - (left + 0.15) / width, 1 - 0.9 / height)
+            )
+        )
+        figure.savefig(
+            svg := io.BytesIO(),
+            format="svg",
+            metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
+        )
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
