@@ -1,0 +1,205 @@
+"""The JSON API, for other customs tools."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, UploadFile
+from fastapi.responses import Response
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field
+
+from newcomb.market.options import FileOptions
+from newcomb.market.roles import candidates
+from newcomb.model import Model
+from newcomb.screening.result import Order
+from newcomb.screening.settings import ScreenSettings
+from newcomb.web import results
+from newcomb.web.workspace import Job, State, Upload, Workspace
+
+Records = list[dict[str, Any]]
+
+
+class Fault(BaseModel):
+    """Why a request or a job failed."""
+
+    code: str
+    message: str
+
+
+class Uploaded(BaseModel):
+    """A stored file."""
+
+    id: str
+    name: str
+
+
+class Preview(BaseModel):
+    """A file's columns, those that fit each role best, and its first rows."""
+
+    columns: list[str]
+    candidates: dict[str, list[str]]
+    rows: list[list[str | None]]
+
+
+class JobRequest(Model):
+    """A screen of one upload."""
+
+    upload: str
+    settings: ScreenSettings = Field(default_factory=ScreenSettings)
+    options: FileOptions = Field(default_factory=FileOptions)
+
+
+class Summary(BaseModel):
+    """The answer, and the account of the rows."""
+
+    headline: str
+    cautions: list[str]
+    traders: int
+    tested: int
+    flagged: int
+    rows_read: int
+    rows_used: int
+    set_aside: dict[str, int]
+    columns: dict[str, str]
+    notes: list[str]
+    fingerprint: str
+
+
+class JobStatus(BaseModel):
+    """How far a job has come. `total` is 0 where it is not known."""
+
+    id: str
+    state: State
+    stage: str
+    done: int
+    total: int
+    error: Fault | None = None
+    summary: Summary | None = None
+
+
+class TraderPage(BaseModel):
+    """Some rows of the ranked list."""
+
+    total: int
+    traders: Records
+
+
+class Evidence(BaseModel):
+    """One trader's evidence."""
+
+    trader: dict[str, Any]
+    finding: str
+    digits: Records
+    declarations: Records
+    repeated_values: Records
+    recurring_amounts: Records
+
+
+def _status(job: Job) -> JobStatus:
+    stage, done, total = job.progress
+    status = JobStatus(id=job.id, state=job.state, stage=stage, done=done, total=total)
+    if job.error:
+        status.error = Fault(code=job.error.code, message=str(job.error))
+    if result := job.result:
+        quality = result.quality
+        status.summary = Summary(
+            headline=result.headline,
+            cautions=result.cautions,
+            traders=result.traders.height,
+            tested=result.health.tested,
+            flagged=result.flagged.height,
+            rows_read=quality.rows_read,
+            rows_used=quality.rows_used,
+            set_aside=quality.reasons,
+            columns=quality.columns,
+            notes=quality.notes,
+            fingerprint=result.fingerprint,
+        )
+    return status
+
+
+def api(workspace: Workspace) -> APIRouter:
+    """Make the routes under /api."""
+    # The guard checks the token. This only tells OpenAPI about it.
+    router = APIRouter(
+        prefix="/api",
+        dependencies=[Depends(HTTPBearer(auto_error=False))],
+        responses={"4XX": {"model": Fault}},
+    )
+
+    def stored(upload: Upload) -> Uploaded:
+        return Uploaded(id=upload.id, name=upload.name)
+
+    @router.post("/uploads", status_code=201)
+    def upload_file(file: UploadFile) -> Uploaded:
+        return stored(workspace.receive(file.filename, file.file))
+
+    @router.post("/demo", status_code=201)
+    def upload_synthetic_demo() -> Uploaded:
+        return stored(workspace.demo())
+
+    @router.post("/uploads/{upload}/preview")
+    def preview_upload(upload: str, options: FileOptions | None = None) -> Preview:
+        block = workspace.upload(upload).first_block(options or FileOptions())
+        names = [column.name.strip() for column in block.columns]
+        fitting = {
+            role: [names[at] for at in found]
+            for role, found in candidates(block.columns).items()
+            if found
+        }
+        return Preview(columns=names, candidates=fitting, rows=block.preview())
+
+    @router.delete("/uploads/{upload}", status_code=204)
+    def delete_upload_and_its_jobs(upload: str) -> None:
+        workspace.remove(workspace.upload(upload))
+
+    @router.post("/jobs", status_code=202)
+    def start_job(request: JobRequest) -> JobStatus:
+        return _status(
+            workspace.start(workspace.upload(request.upload), request.settings, request.options)
+        )
+
+    @router.get("/jobs/{job}")
+    def job_status(
+        job: str,
+        wait: Annotated[float, Query(ge=0, le=30, description="Seconds to wait for its end")] = 0,
+    ) -> JobStatus:
+        workspace.job(job).ended.wait(wait)
+        return _status(workspace.job(job))
+
+    @router.post("/jobs/{job}/cancel")
+    def cancel_job(job: str) -> JobStatus:
+        return _status(workspace.job(job).cancel())
+
+    @router.get("/jobs/{job}/traders")
+    def ranked_traders(
+        job: str,
+        search: str = "",
+        offset: Annotated[int, Query(ge=0, le=2**32)] = 0,
+        limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+    ) -> TraderPage:
+        found = results.search(workspace.job(job).finished(), search)
+        return TraderPage(total=found.height, traders=found.slice(offset, limit).to_dicts())
+
+    @router.get("/jobs/{job}/audit-list")
+    def audit_list(
+        job: str, order: Order = "evidence", audits: Annotated[int, Query(ge=0, le=10_000)] = 100
+    ) -> Records:
+        return workspace.job(job).finished().audit_list(order, audits).to_dicts()
+
+    @router.get("/jobs/{job}/traders/{rank}")
+    def trader_evidence(job: str, rank: int) -> Evidence:
+        dossier = results.dossier(workspace.job(job).finished(), rank)
+        return Evidence(
+            trader=dossier.row,
+            finding=dossier.finding,
+            digits=dossier.digits().to_dicts() if dossier.is_tested else [],
+            declarations=dossier.declarations().to_dicts(),
+            repeated_values=dossier.repeated_values().to_dicts(),
+            recurring_amounts=dossier.recurring_amounts().to_dicts(),
+        )
+
+    @router.get("/jobs/{job}/files/{name}", response_class=Response)
+    def download_file(job: str, name: results.Download) -> Response:
+        return results.download(workspace.job(job).finished(), name)
+
+    return router

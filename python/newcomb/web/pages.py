@@ -1,0 +1,162 @@
+"""The pages for officers."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, UploadFile
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+
+from newcomb.errors import NewcombError
+from newcomb.inference.choices import STRATEGIES
+from newcomb.market.options import ROLES, FileOptions
+from newcomb.market.roles import candidates
+from newcomb.report import tables
+from newcomb.report.pages import screen_view, trader_view
+from newcomb.report.templating import render
+from newcomb.screening.result import Order
+from newcomb.screening.settings import ScreenSettings
+from newcomb.web import results
+from newcomb.web.workspace import Upload, Workspace
+
+_PAGE_ROWS = 50
+_LAYOUT = ("encoding", "separator", "header_row", "sheet")
+
+
+def _filled(form: Mapping[str, str], names: Any) -> dict[str, str]:
+    return {name: form[name].strip() for name in names if form.get(name, "").strip()}
+
+
+def _configuration(form: Mapping[str, str]) -> tuple[ScreenSettings, FileOptions]:
+    """Read the form. A role whose list is left at "none" has no column."""
+    options = {role: form[role] for role in ROLES if role in form} | _filled(
+        form, FileOptions.model_fields
+    )
+    settings: dict[str, Any] = _filled(form, ("test", "min_transactions", "seed", "duty_rate"))
+    settings["thresholds"] = form.get("thresholds", "").replace(";", " ").split()
+    settings["alpha" if form.get("rule") == "alpha" else "fdr"] = form.get("level")
+    return ScreenSettings.parse(settings), FileOptions.parse(options)
+
+
+def _setup_page(upload: Upload, form: Mapping[str, str], problem: str = "") -> HTMLResponse:
+    """Show the preview and the form, or why the file cannot be read and the means to fix that."""
+    names: list[str] = []
+    rows, guesses = [], {}
+    try:
+        block = upload.first_block(FileOptions.parse(_filled(form, _LAYOUT)))
+        names, rows, guesses = (
+            [column.name.strip() for column in block.columns],
+            block.preview(),
+            candidates(block.columns),
+        )
+    except NewcombError as error:
+        problem = str(error)
+    context = {
+        "upload": upload,
+        "form": form,
+        "names": names,
+        "rows": rows,
+        "guesses": guesses,
+        "tests": STRATEGIES,
+    }
+    return HTMLResponse(
+        render("web/setup.html", **context, layout=_LAYOUT, problem=problem),
+        400 if problem else 200,
+    )
+
+
+def pages(workspace: Workspace) -> APIRouter:
+    """Make the routes that a browser uses."""
+    router = APIRouter(include_in_schema=False, default_response_class=HTMLResponse)
+    forms: dict[str, dict[str, str]] = {}
+
+    @router.get("/")
+    def home() -> str:
+        return render("web/home.html", jobs=list(workspace.jobs.values())[::-1])
+
+    @router.post("/uploads")
+    def upload_file(file: UploadFile) -> Response:
+        return RedirectResponse(f"/uploads/{workspace.receive(file.filename, file.file).id}", 303)
+
+    @router.post("/demo")
+    def upload_demo() -> Response:
+        return RedirectResponse(f"/uploads/{workspace.demo().id}", 303)
+
+    @router.get("/uploads/{upload}")
+    def setup(upload: str, request: Request) -> Response:
+        return _setup_page(
+            workspace.upload(upload), dict(request.query_params) or forms.get(upload, {})
+        )
+
+    @router.post("/uploads/{upload}/remove")
+    def remove_upload(upload: str) -> Response:
+        workspace.remove(workspace.upload(upload))
+        return RedirectResponse("/", 303)
+
+    @router.post("/uploads/{upload}/jobs")
+    async def start_job(upload: str, request: Request) -> Response:
+        source = workspace.upload(upload)
+        async with request.form(max_files=0) as fields:
+            forms[upload] = {name: str(value) for name, value in fields.items()}
+        try:
+            job = workspace.start(source, *_configuration(forms[upload]))
+        except NewcombError as error:
+            return _setup_page(source, forms[upload], str(error))
+        return RedirectResponse(f"/jobs/{job.id}", 303)
+
+    @router.get("/jobs/{key}")
+    def job_page(
+        key: str,
+        q: str = "",
+        page: Annotated[int, Query(ge=1, le=2**24)] = 1,
+        order: Order = "evidence",
+        audits: Annotated[str, Query(pattern=r"^[0-9]{0,9}$")] = "",
+    ) -> Response:
+        job = workspace.job(key)
+        # A small file is done by then, and its owner never sees the progress page.
+        job.ended.wait(0.5)
+        if job.error:
+            return _setup_page(job.upload, forms.get(job.upload.id, {}), str(job.error))
+        if job.result is None:
+            return HTMLResponse(render("web/progress.html", job=job))
+        result, found = job.result, results.search(job.result, q)
+        listed = tables.ranked_table(found.slice((page - 1) * _PAGE_ROWS, _PAGE_ROWS))
+
+        def link(row: dict[str, Any]) -> str | None:
+            return f"/jobs/{key}/traders/{row['rank']}" if result.has_rows(row) else None
+
+        paging = {
+            "q": q,
+            "page": page,
+            "pages": -(-found.height // _PAGE_ROWS),
+            "found": found.height,
+            "audits": audits,
+        }
+        view = screen_view(result, order, int(audits) if audits else None)
+        return HTMLResponse(
+            render(
+                "web/result.html", **view, **paging, job=job, ranked=listed, link=link, notice=""
+            )
+        )
+
+    @router.post("/jobs/{key}/cancel")
+    def cancel_job(key: str) -> Response:
+        return RedirectResponse(f"/jobs/{workspace.job(key).cancel().id}", 303)
+
+    @router.get("/jobs/{key}/traders/{rank}")
+    def trader_page(key: str, rank: int) -> str:
+        job = workspace.job(key)
+        dossier = results.dossier(job.finished(), rank)
+        low = tables.shown(
+            dossier.low_rows.head(20),
+            "row",
+            "declaration",
+            "product",
+            "quantity",
+            "value",
+            "unit_price",
+            "reference_price",
+            "value_gap",
+        )
+        return render("web/trader.html", job=job, view=trader_view(dossier), low=low)
+
+    return router
