@@ -16,6 +16,7 @@ __all__ = [
     "TwoStage",
     "collapsed_sum",
     "configure",
+    "count_codes",
     "decimals_used",
     "encoding_of",
     "floats",
@@ -23,8 +24,10 @@ __all__ = [
     "leads",
     "low_prices",
     "mantissa_centre",
+    "most_repeated",
     "number_evidence",
     "read_numbers",
+    "recode",
     "second_order",
     "significand_statistics",
     "summation",
@@ -57,6 +60,9 @@ def leads(series: pl.Series, digits: str) -> NDArray[np.uint16]:
 def floats(series: pl.Series) -> _F64:
     """Convert numbers to floats with the same leading digits, and nulls to NaN."""
 
+def count_codes(codes: _U32, size: int) -> _U32: ...
+def recode(codes: _U32, table: _U32) -> _U32: ...
+def most_repeated(ordered: _F64, top: int) -> list[tuple[int, float]]: ...
 def summation(values: _F64, digits: str) -> _F64: ...
 def second_order(ordered: _F64, digits: str) -> _U64: ...
 def decimals_used(values: _F64, most: int) -> int: ...

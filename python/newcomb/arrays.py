@@ -105,6 +105,11 @@ def nullable(name: str, values: NDArray[Any], dtype: type[pl.DataType] = pl.Floa
     return pl.Series(name, values.astype(np.float64), nan_to_null=True).cast(dtype)
 
 
+def frame_of(columns: dict[str, NDArray[Any]]) -> pl.DataFrame:
+    """Make a frame of arrays. Given several arrays at once, Polars starts threads to scan them."""
+    return pl.DataFrame([pl.Series(name, column) for name, column in columns.items()])
+
+
 def stack(columns: list[pl.Series]) -> pl.Series:
     """Put columns end to end."""
     stacked = columns[0].clone()

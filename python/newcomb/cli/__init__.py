@@ -1,5 +1,6 @@
 """The `newcomb` command. Nothing heavy loads until the arguments have been read."""
 
+import gc
 import importlib
 import io
 import os
@@ -40,6 +41,8 @@ def _own_the_process(threads: int | None) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if threads is not None and 0 < threads <= (os.cpu_count() or 1):
         os.environ["POLARS_MAX_THREADS"] = str(threads)
+    # Loading libraries makes many objects and no garbage, so early collections only cost time.
+    gc.set_threshold(200_000)
     # As an exception, a termination still removes temporary files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core, limits
-from newcomb.arrays import Floats, Ints, as_floats, as_series
+from newcomb.arrays import Floats, Ints, as_floats, as_series, frame_of
 from newcomb.errors import DataError, NoVerdictError, OptionError
 from newcomb.inference.sample import Sample
 from newcomb.inference.statistics import Measure, Statistic
@@ -84,40 +84,28 @@ class Fit:
 
     @cached_property
     def table(self) -> pl.DataFrame:
-        """Per digit: shares, the band that holds 95% of honest samples, Z and its exact p-value.
+        """Per digit: the shares, Wilson's 95% interval (`low`, `high`), Z, and its p-value.
 
-        `low` and `high` are Wilson's 95% interval for the observed share. The p-values are for one
-        digit at a time, and are not corrected for looking at many.
+        The p-values are exact, for one digit at a time, and not corrected for looking at many.
         """
-        from scipy.special import bdtr, bdtrc, bdtrik
+        from scipy.special import bdtr
 
         n, counts, p = self.n, self.counts, self.expected
-        share = counts / n
-        excess = np.maximum(0, np.abs(share - p) - 1 / (2 * n))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            z = np.where(excess > 0, excess / np.sqrt(p * (1 - p) / n), 0)
-        tails = np.minimum(
-            bdtr(counts, n, p), np.where(counts > 0, bdtrc(np.maximum(counts - 1, 0), n, p), 1)
-        )
-        band = [
-            np.where((p > 0) & (p < 1), np.ceil(bdtrik(level, n, p)) / n, p)
-            for level in (0.025, 0.975)
-        ]
+        share, over = counts / n, counts > n * p
+        z = np.maximum(0, np.abs(share - p) - 1 / (2 * n)) / np.sqrt(np.maximum(p * (1 - p), 1e-300) / n)
+        tail = bdtr(np.where(over, n - counts, counts), n, np.where(over, 1 - p, p))
         low, high = wilson_interval(counts, n)
-        return pl.DataFrame(
-            {
-                "digit": self.digit_values,
-                "count": counts,
-                "observed": share,
-                "low": low,
-                "high": high,
-                "expected": p,
-                "band_low": band[0],
-                "band_high": band[1],
-                "z": z,
-                "p_value": np.minimum(1, 2 * tails),
-            }
-        )
+        columns = {"digit": self.digit_values, "count": counts, "observed": share, "low": low, "high": high}
+        return frame_of(columns | {"expected": p, "z": z, "p_value": np.minimum(1, 2 * tail)})
+
+    @cached_property
+    def banded(self) -> pl.DataFrame:
+        """The table with `band_low` and `band_high`, between which 95% of honest shares lie."""
+        from scipy.special import bdtrik
+
+        n, p = self.n, self.expected
+        low, high = (np.where((p > 0) & (p < 1), np.ceil(bdtrik(level, n, p)) / n, p) for level in (0.025, 0.975))
+        return self.table.with_columns(band_low=low, band_high=high)
 
     @property
     def verdict(self) -> str:
@@ -138,7 +126,7 @@ class Fit:
         """Draw the observed digits against the law and its band."""
         from newcomb.report.plots import plot_digits
 
-        return plot_digits(self.table, ax)
+        return plot_digits(self.banded, ax)
 
     def _repr_html_(self) -> str:
         from newcomb.report.notebook import fit_html

@@ -191,17 +191,9 @@ def distortion(values: Any, *, sign: Sign = "positive") -> Distortion:
 
 def duplicates(values: Any, top: int = 20, *, sign: Sign = "positive") -> pl.DataFrame:
     """List the `top` most repeated values with their `count` and `total`, the larger first in a tie."""
-    ordered = Sample.of(values, sign).ordered
-    repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
-    repeated = ordered[repeats]
-    starts = np.flatnonzero(repeated != np.concatenate([[0.0], repeated[:-1]]))
-    counts = np.concatenate([starts[1:], [len(repeated)]])[: len(starts)] - starts + 1
-    # One integer key, so that a vectorised sort orders by count and then by value.
-    leading = np.sort(counts * len(starts) + np.arange(len(starts)))[::-1][: max(top, 0)] % max(
-        len(starts), 1
-    )
-    amounts, counts = repeated[starts[leading]], counts[leading]
-    return pl.DataFrame({"value": amounts, "count": counts, "total": amounts * counts})
+    leading = _core.most_repeated(Sample.of(values, sign).ordered, max(top, 0))
+    counts, amounts = np.array(leading, np.float64).reshape(-1, 2).T
+    return pl.DataFrame({"value": amounts, "count": counts.astype(np.int64), "total": amounts * counts})
 
 
 def rows_behind(

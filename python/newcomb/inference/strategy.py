@@ -113,6 +113,11 @@ class Strategy(Model):
         replicates = max(self.replicates, math.ceil(10 / level))
         return Plan(replicates, critical_rank=math.floor(level * (replicates + 1) + 1e-9))
 
+    def plan_to_decide(self, alpha: float) -> Plan:
+        """Plan no more than the decision of `plan_at` takes, which is known at the critical rank."""
+        full = self.plan_at(alpha)
+        return Plan(full.until, stop_at=full.critical_rank)
+
     def summary_of(self, market: Market, reference: Market | None = None) -> Any:
         """Summarise a whole market, once."""
         if reference is not None:

@@ -81,6 +81,9 @@ class TwoStageTest(Strategy):
             tracks, observed=_stages(self.law).observe(market.book, traders).reshape(-1, 3)
         )
 
+    def plan_to_decide(self, alpha: float) -> Plan:
+        return Plan(until=0)
+
     def critical_values(self, n: ArrayLike, alpha: float = 0.01, *, seed: int = 0) -> Floats:
         """Give c12, c1 and c2 for traders with `n` rows, along a new last axis."""
         check_level(alpha)

@@ -131,11 +131,16 @@ def _parse_regular(block: bytes, layout: _Layout) -> pl.DataFrame | None:
     """Parse with Polars, which is many times faster, if each line is one row that fits the header."""
     if layout.padded_quotes:
         return None
-    # Polars takes the width from the first line. One more field allows for a trailing separator.
+    # One more field allows for a trailing separator.
     width = len(layout.names)
-    header = layout.separator.join(f"c{at}" for at in range(width + 1)).encode() + b"\n"
     try:
-        frame = pl.read_csv(header + block, separator=layout.separator, infer_schema=False)
+        frame = pl.read_csv(
+            block,
+            has_header=False,
+            separator=layout.separator,
+            schema={f"c{at}": pl.String for at in range(width + 1)},
+            missing_columns="insert",
+        )
     except pl.exceptions.PolarsError:
         return None
     spans_lines = b'"' in block and frame.height != block.count(b"\n") + (not block.endswith(b"\n"))

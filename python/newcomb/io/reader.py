@@ -4,6 +4,7 @@ import glob
 import os
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -94,8 +95,13 @@ def blamed(name: str) -> Iterator[None]:
 
 
 def _blaming(name: str, blocks: Iterator[Block]) -> Iterator[Block]:
-    with blamed(name):
-        yield from blocks
+    """Read each block while the caller works on the one before."""
+    with blamed(name), ThreadPoolExecutor(1) as reader:
+        block = next(blocks, None)
+        while block is not None:
+            following = reader.submit(next, blocks, None)
+            yield block
+            block = following.result()
 
 
 def _tables(

@@ -8,7 +8,7 @@ from pathlib import Path
 from newcomb import _core, limits
 from newcomb.errors import FileError, LimitError, OptionError
 
-BLOCK_BYTES = 2**24
+BLOCK_BYTES = 2**23
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -55,19 +55,19 @@ def _decoded(path: Path, encoding: str | None) -> Iterator[bytes]:
 def line_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
     """Yield blocks that end where a record does. Only the last can lack its line end."""
     chunks = _decoded(path, encoding)
-    block = next(chunks, b"")
-    for chunk in chunks:
-        if not (cut := _last_record_end(block)):
+    carried, chunk = b"", next(chunks, b"")
+    for following in chunks:
+        if not (cut := _last_record_end(chunk, carried.count(b'"'))):
             raise LimitError(f"it has a line of over {BLOCK_BYTES >> 20} MiB, which is the limit")
-        yield block[:cut]
-        block = block[cut:] + chunk
-    yield block
+        yield b"".join([carried, memoryview(chunk)[:cut]])
+        carried, chunk = chunk[cut:], following
+    yield carried + chunk
 
 
-def _last_record_end(block: bytes) -> int:
+def _last_record_end(block: bytes, quotes_before: int) -> int:
     line_end = b"\n" if b"\n" in block else b"\r"
     cut = start = block.rfind(line_end, 0, -1) + 1
-    inside_quotes = b'"' in block and block.count(b'"', 0, cut) % 2 == 1
+    inside_quotes = b'"' in block and (quotes_before + block.count(b'"', 0, cut)) % 2 == 1
     while inside_quotes and start > max(0, cut - limits.FIELD_CHARACTERS):
         end, start = start, block.rfind(line_end, 0, start - 1) + 1
         inside_quotes = block.count(b'"', start, end) % 2 == 0

@@ -57,6 +57,13 @@ def tidy(cell: str) -> str:
     return "" if cell.lower() in _PLACEHOLDERS else cell.replace(SEPARATOR, " ")
 
 
+def tidy_all(cells: list[str], tidy_one: Callable[[str], str]) -> list[str]:
+    """Tidy many cells, of which only the unusual ones need more than a glance."""
+    if tidy_one is not tidy:
+        return list(map(tidy_one, cells))
+    return [cell if cell.isalnum() and not cell.isalpha() and cell.isascii() else tidy(cell) for cell in cells]
+
+
 def tidier(role: str, options: MarketOptions) -> Callable[[str], str]:
     """Give the function that makes a role's cells into its ids or codes."""
     if role == "product" and options.product_digits:

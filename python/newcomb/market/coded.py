@@ -22,23 +22,17 @@ class Coded:
     names: pl.Series
 
     @classmethod
-    def of(cls, names: pl.Series, codes: Index | None = None) -> Self:
+    def of(cls, names: pl.Series, codes: Codes | None = None) -> Self:
         """Code the rows `names[codes]`, or `names` itself. Names may repeat or be unused."""
-        if codes is not None:
-            used = np.zeros(len(names), np.bool_)
-            used[codes] = True
-            names = names.gather(np.flatnonzero(used))
-        merged = _core.Labels().encode(names)
-        firsts = np.empty(int(merged.max()) + 1 if len(merged) else 0, np.int64)
-        firsts[merged] = np.arange(len(merged))
-        distinct = names.gather(firsts)
-        order = _core.text_order(distinct)
-        rank = np.empty_like(order)
+        used = np.arange(len(names)) if codes is None else np.flatnonzero(_core.count_codes(codes, len(names)))
+        merged = _core.Labels().encode(names.gather(used))
+        examples = np.empty(int(merged.max()) + 1 if len(merged) else 0, np.int64)
+        examples[merged] = used
+        order = _core.text_order(names.gather(examples))
+        rank, table = np.empty_like(order), np.zeros(len(names), np.uint32)
         rank[order] = np.arange(len(order), dtype=np.uint32)
-        recoded = rank[merged]
-        if codes is not None:
-            recoded = recoded[np.cumsum(used) - 1].take(codes) if len(recoded) else recoded
-        return cls(recoded, distinct.gather(order))
+        table[used] = rank[merged]
+        return cls(table if codes is None else _core.recode(codes, table), names.gather(examples[order]))
 
     @classmethod
     def constant(cls, name: str, length: int) -> Self:
@@ -49,7 +43,7 @@ class Coded:
         merged = cls.of(stack([part.names for part in parts]))
         starts = np.cumsum([0] + [len(part.names) for part in parts])
         codes = [
-            merged.codes[start:].take(part.codes)
+            _core.recode(part.codes, merged.codes[start:])
             for start, part in zip(starts, parts, strict=False)
         ]
         return cls(np.concatenate(codes), merged.names)
@@ -58,6 +52,15 @@ class Coded:
         """Keep some rows, and only their names."""
         used, codes = _dense(self.codes.take(rows), len(self.names))
         return Coded(codes, self.names.gather(used))
+
+    def sizes(self) -> Ints:
+        """Count the rows of each name."""
+        return _core.count_codes(self.codes, len(self.names)).astype(np.int64)
+
+    def at(self, codes: Codes) -> "Coded":
+        """Like `take`, for many rows of a short column."""
+        used, recoded = _dense(_core.recode(codes, self.codes), len(self.names))
+        return Coded(recoded, self.names.gather(used))
 
     def decoded(self, name: str, rows: Index | None = None) -> pl.Series:
         return self.names.gather(self.codes if rows is None else self.codes.take(rows)).alias(name)
@@ -73,12 +76,12 @@ class Coded:
 
 def _dense(keys: Index, bound: int) -> tuple[Ints, Codes]:
     """List the distinct keys, all under `bound`, and give each row's place among them."""
-    if bound > 8 * len(keys):
+    if bound > min(8 * len(keys), 2**26):
         distinct, places = np.unique(keys, return_inverse=True)
         return distinct.astype(np.int64), places.astype(np.uint32)
-    used = np.zeros(bound, np.bool_)
-    used[keys] = True
-    return np.flatnonzero(used), (np.cumsum(used) - 1).astype(np.uint32).take(keys)
+    codes = keys.astype(np.uint32, copy=False)
+    used = _core.count_codes(codes, bound) > 0
+    return np.flatnonzero(used), codes if used.all() else _core.recode(codes, np.cumsum(used, dtype=np.uint32) - 1)
 
 
 def combined(parts: Sequence[Coded | None], separator: str = SEPARATOR) -> tuple[Coded, Codes]:

@@ -11,7 +11,7 @@ from newcomb import _core, limits, runtime
 from newcomb.arrays import Codes, Mask, stack, stack_frames, texts
 from newcomb.errors import DataError, LimitError
 from newcomb.laws.digits import Sign
-from newcomb.market.cells import SUBTOTAL, TOTAL, tidier, totals
+from newcomb.market.cells import SUBTOTAL, TOTAL, tidier, tidy_all, totals
 from newcomb.market.coded import Coded
 from newcomb.market.formats import Parsed, as_text, parse
 from newcomb.market.options import MarketOptions
@@ -47,7 +47,7 @@ class _TextColumn:
             raise LimitError(
                 f"a {self.role} is longer than the limit of {limits.FIELD_CHARACTERS:,} characters"
             )
-        self.names += map(self.tidy, new)
+        self.names += tidy_all(new, self.tidy)
         return codes
 
     def marked(self, codes: Codes, rule: str, test: Callable[[list[str]], Any]) -> Mask:

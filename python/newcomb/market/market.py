@@ -176,14 +176,12 @@ class Market:
     @cached_property
     def account_sizes(self) -> Ints:
         """The number of rows of each account."""
-        if "book" in self.__dict__:
-            return self.book.sizes()
-        return np.bincount(self.accounts.codes, minlength=len(self.accounts.names))
+        return self.accounts.sizes()
 
     @cached_property
     def good_sizes(self) -> Ints:
         """The number of rows of each good."""
-        return np.bincount(self.goods.codes, minlength=len(self.goods.names))
+        return self.goods.sizes()
 
     @property
     def _columns(self) -> tuple[Codes, Codes, Floats, Floats]:

@@ -1,8 +1,10 @@
 """A synthetic market with the habits that make real traders fail naive digit tests."""
 
+from functools import lru_cache
 from typing import Annotated, Literal, Self
 
 import numpy as np
+import polars as pl
 from pydantic import Field, model_validator
 
 from newcomb import limits
@@ -54,7 +56,7 @@ class SyntheticMarket(Model):
         codes = np.linspace(1_010_000, 97_060_000, self.goods).astype(np.int64)
         text = {
             "trader": numbered("T", self.traders, trader),
-            "product": Coded.of(texts("", [f"{code:08}" for code in codes.tolist()]), good),
+            "product": Coded.of(texts("", [f"{code:08}" for code in codes.tolist()]), good.astype(np.uint32)),
         }
         return Market.of_table(Table.simulated(text, quantity, value), decimals=2)
 
@@ -99,6 +101,9 @@ def round_significant(values: Floats, digits: int) -> Floats:
 
 def numbered(prefix: str, count: int, codes: Ints) -> Coded:
     """Name traders by number, padded so that names sort as numbers do."""
-    width = len(str(count))
-    names = [f"{prefix}{number:0{width}}" for number in range(1, count + 1)]
-    return Coded(codes.astype(np.uint32), texts("", names))
+    return Coded(codes.astype(np.uint32, copy=False), _numbers(prefix, count))
+
+
+@lru_cache(maxsize=4)
+def _numbers(prefix: str, count: int) -> pl.Series:
+    return texts("", [f"{prefix}{number:0{len(str(count))}}" for number in range(1, count + 1)])

@@ -67,7 +67,7 @@ class _Idealised(TraderConfiguration):
         text = {"trader": numbered("T", count, np.repeat(np.arange(count, dtype=np.uint32), size))}
         for role in ("product", "unit", "currency"):
             if column := market.table.text.get(role):
-                text[role] = Coded(column.codes[examples], column.names).take(good)
+                text[role] = Coded(column.codes[examples], column.names).at(good)
         if (unweighed := np.isnan(market.table.quantity[examples])).any():
             quantity[unweighed[good]] = np.nan
         return Market.of_table(Table.simulated(text, quantity, value), market.decimals)

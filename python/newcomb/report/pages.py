@@ -120,7 +120,7 @@ def check_page(result: "CheckResult") -> str:
         **{fit.digits: fit for fit in result.positions.values()},
         **{fit.digits: fit for fit in list(result.laws.values())[:1]},
     }
-    frames = {f"{digits.capitalize()}. {fit.verdict}": fit.table for digits, fit in fits.items()}
+    frames = {f"{digits.capitalize()}. {fit.verdict}": fit.banded for digits, fit in fits.items()}
     others = {
         "Last two digits, which should be about equally common.": result.last_two
         and result.last_two.table,

@@ -60,7 +60,7 @@ def _bars(
 def plot_digits(table: pl.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw `observed` against `expected` shares by `digit`, with the band if the table has one.
 
-    This takes `Fit.table`, `Dossier.digits()`, `LastDigits.table`, `summation` and `second_order`.
+    This takes `Fit.banded`, `Dossier.digits()`, `LastDigits.table`, `summation` and `second_order`.
     """
     digit, observed, expected = (
         table[name].to_numpy().astype(np.float64) for name in ("digit", "observed", "expected")

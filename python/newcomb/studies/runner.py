@@ -9,7 +9,6 @@ import numpy as np
 from newcomb import runtime
 from newcomb.arrays import Ints, Mask
 from newcomb.inference.strategy import Strategy
-from newcomb.inference.tracks import Plan
 from newcomb.market.market import Market
 from newcomb.market.planting import plant
 from newcomb.studies.config import Cell, Study, digest_of
@@ -101,10 +100,6 @@ def _count(task: _Task, study: Study, base: Market) -> Ints:
 def _reject(
     test: Strategy, level: float, market: Market, base: Market, chunk_seed: int, study_seed: int
 ) -> Mask:
-    # Stopping at the critical rank gives the decision of the full null distribution, sooner.
-    full = test.plan_at(level)
     everyone = np.arange(len(market.accounts.names))
-    tracks = test.run(
-        market, test.summary_of(base), everyone, chunk_seed, Plan(full.until, full.critical_rank)
-    )
+    tracks = test.run(market, test.summary_of(base), everyone, chunk_seed, test.plan_to_decide(level))
     return test.conclude(tracks, level, study_seed).at_level(level)

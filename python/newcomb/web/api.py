@@ -133,6 +133,10 @@ def api(workspace: Workspace) -> APIRouter:
     def upload_file(file: UploadFile) -> Uploaded:
         return stored(workspace.receive(file.filename, file.file))
 
+    @router.get("/uploads")
+    def list_uploads() -> list[Uploaded]:
+        return [stored(upload) for upload in list(workspace.uploads.values())]
+
     @router.post("/demo", status_code=201)
     def upload_synthetic_demo() -> Uploaded:
         return stored(workspace.demo())

@@ -66,3 +66,9 @@ pub(crate) fn fold_pieces<T: Sync, R: Send>(
 
 /// Columns up to this long are handled on the calling thread.
 pub const PIECE: usize = 1 << 16;
+
+/// Merge two lists of sums.
+pub(crate) fn added<T: Copy + std::ops::AddAssign>(mut sums: Vec<T>, more: Vec<T>) -> Vec<T> {
+    sums.iter_mut().zip(more).for_each(|(sum, item)| *sum += item);
+    sums
+}

@@ -1,15 +1,12 @@
 //! The auditor's single-column diagnostics. All take positive, finite values.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::f64::consts::{LN_10, TAU};
 use std::sync::LazyLock;
 
-use crate::context::fold_pieces;
+use crate::context::{added, fold_pieces};
 use crate::digits::{Decimal, Digits, LeadTable, leading};
-
-fn added<T: Copy + std::ops::AddAssign>(mut sums: Vec<T>, more: Vec<T>) -> Vec<T> {
-    sums.iter_mut().zip(more).for_each(|(sum, item)| *sum += item);
-    sums
-}
 
 /// The sum of the values in each digit cell.
 pub fn summation(values: &[f64], digits: Digits) -> Vec<f64> {
@@ -151,4 +148,29 @@ pub fn collapsed_sum(values: &[f64]) -> (u64, f64) {
         large.fold((0, 0.0), |(count, sum), &value| (count + 1, sum + 10.0 * significand(value)))
     };
     fold_pieces(values, sum, |a, b| (a.0 + b.0, a.1 + b.1))
+}
+
+/// The counts and amounts of the `top` most repeated of `sorted` values, the larger first in a tie.
+pub fn most_repeated(sorted: &[f64], top: usize) -> Vec<(usize, f64)> {
+    let mut leading = BinaryHeap::new();
+    let mut end = sorted.len();
+    while end > 0 && top > 0 {
+        // From the largest down, a value must beat the last of the leaders outright, so that
+        // most can be passed over with one comparison.
+        let needed =
+            leading.peek().filter(|_| leading.len() == top).map_or(1, |Reverse((count, _))| *count);
+        let Some(last) = (needed..end).rfind(|&at| sorted[at] == sorted[at - needed]) else {
+            break;
+        };
+        end = sorted[..last].partition_point(|&value| value < sorted[last]);
+        leading.push(Reverse((last + 1 - end, sorted[last].to_bits())));
+        if leading.len() > top {
+            leading.pop();
+        }
+    }
+    leading
+        .into_sorted_vec()
+        .into_iter()
+        .map(|Reverse((count, bits))| (count, f64::from_bits(bits)))
+        .collect()
 }

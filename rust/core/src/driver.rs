@@ -188,7 +188,19 @@ pub trait TraderTest: Sync {
 
     /// Score some traders of one family and set up their null.
     fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>>;
+
+    /// A way to give each thread its own copy of one trader's null.
+    fn null_maker<'a>(&'a self, trader: usize, context: &'a Context) -> Result<NullMaker<'a>> {
+        Ok(Box::new(move || {
+            let prepared = self.prepare(&[trader], context)?;
+            require(prepared.samples[0].tested > 0, "the trader has no values to test")?;
+            Ok(prepared.null)
+        }))
+    }
 }
+
+/// See [`TraderTest::null_maker`].
+pub type NullMaker<'a> = Box<dyn Fn() -> Result<Box<dyn Null + 'a>> + Sync + 'a>;
 
 /// Run the traders on to `plan`, and return their samples and tracks in the order given.
 ///
@@ -242,13 +254,15 @@ pub fn advance(
     Ok((samples, tracks))
 }
 
-/// Gather something from each of the first `blocks` blocks of a null, in order, on all threads.
-pub fn map_blocks<'a, T: Send>(
+/// Gather something from each of the first `blocks` blocks of a trader's null, on all threads.
+fn map_blocks<T: Send>(
+    test: &dyn TraderTest,
+    trader: usize,
     blocks: u64,
-    make_null: impl Fn() -> Result<Box<dyn Null + 'a>> + Sync,
     gather: impl Fn(&mut dyn Null, u64, &mut Vec<T>) + Sync,
     context: &Context,
 ) -> Result<Vec<T>> {
+    let make_null = test.null_maker(trader, context)?;
     let stride = blocks.div_ceil(rayon::current_num_threads() as u64).max(8);
     let pieces = (0..blocks.div_ceil(stride)).into_par_iter().map(|piece| {
         let (mut null, mut gathered) = (make_null()?, Vec::new());
@@ -283,12 +297,7 @@ pub fn null_scores(
             }
         }
     };
-    let mut all = map_blocks(
-        replicates.div_ceil(LANES) as u64,
-        || lone_null(test, trader, context),
-        gather,
-        context,
-    )?;
+    let mut all = map_blocks(test, trader, replicates.div_ceil(LANES) as u64, gather, context)?;
     all.truncate(replicates * width);
     Ok(all)
 }
@@ -304,15 +313,5 @@ pub fn null_counts(
         let counts = null.counts(block);
         all.extend((0..LANES).flat_map(|lane| counts.iter().map(move |cell| cell[lane])));
     };
-    map_blocks(blocks, || lone_null(test, trader, context), gather, context)
-}
-
-fn lone_null<'a>(
-    test: &'a dyn TraderTest,
-    trader: usize,
-    context: &Context,
-) -> Result<Box<dyn Null + 'a>> {
-    let prepared = test.prepare(&[trader], context)?;
-    require(prepared.samples[0].tested > 0, "the trader has no values to test")?;
-    Ok(prepared.null)
+    map_blocks(test, trader, blocks, gather, context)
 }

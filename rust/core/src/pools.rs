@@ -153,12 +153,18 @@ impl Pools {
                         (*goods..size).for_each(|row| held[row] = held[below(&mut rng, *goods)]);
                     }
                 }
-                // Fetching first and computing afterwards lets the cache misses overlap.
-                for row in 0..size {
-                    let (prices, lots) =
-                        (&self.prices[held[row] as usize], &self.quantities[held[row] as usize]);
-                    values[row] = prices[below(&mut rng, prices.len())];
-                    quantities[row] = lots[below(&mut rng, lots.len())];
+                // A loop that does nothing but fetch lets many cache misses overlap.
+                for (pools, column) in
+                    [(&self.prices, &mut *values), (&self.quantities, &mut *quantities)]
+                {
+                    for (goods, column) in held.chunks(64).zip(column.chunks_mut(64)) {
+                        let mut drawn = [&0.0; 64];
+                        for (item, &good) in drawn.iter_mut().zip(goods) {
+                            let pool = &pools[good as usize];
+                            *item = &pool[below(&mut rng, pool.len())];
+                        }
+                        column.iter_mut().zip(drawn).for_each(|(cell, item)| *cell = *item);
+                    }
                 }
                 for row in 0..size {
                     values[row] =

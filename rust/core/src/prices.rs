@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::book::{Buckets, Columns};
+use crate::book::{Columns, count_codes};
 use crate::{Context, Result};
 
 /// A reference price needs this many other traders.
@@ -27,17 +27,8 @@ struct Quotes {
 }
 
 impl Quotes {
-    fn new(peers: &Columns<'_>, rows: &[u32], least_margin: f64) -> Option<Box<Self>> {
-        if rows.len() < FEWEST_PEERS {
-            return None;
-        }
-        let priced = rows.iter().map(|&row| {
-            (
-                peers.traders[row as usize],
-                peers.values[row as usize] / peers.quantities[row as usize],
-            )
-        });
-        let mut prices: Vec<(u32, f64)> = priced.filter(|(_, price)| price.is_normal()).collect();
+    fn new(mut prices: Vec<(u32, f64)>, least_margin: f64) -> Option<Box<Self>> {
+        prices.retain(|(_, price)| price.is_normal());
         prices.par_sort_unstable_by_key(|&(trader, price)| {
             u128::from(trader) << 64 | u128::from(price.to_bits())
         });
@@ -95,10 +86,16 @@ pub fn low_prices(
 ) -> Result<Comparison> {
     rows.validate()?;
     peers.validate()?;
-    let buckets = Buckets::new(peers.goods, least_margins.len())?;
-    let quotes = least_margins.par_iter().enumerate().map(|(good, &least)| {
-        context.check().map(|()| Quotes::new(&peers, buckets.rows(good), least))
-    });
+    // Appending to each good's list reads the columns in order, which beats gathering from them.
+    let sizes = count_codes(peers.goods, least_margins.len())?;
+    let mut prices: Vec<Vec<(u32, f64)>> =
+        sizes.iter().map(|&size| Vec::with_capacity(size as usize)).collect();
+    for (row, &good) in peers.goods.iter().enumerate() {
+        prices[good as usize].push((peers.traders[row], peers.values[row] / peers.quantities[row]));
+    }
+    let quotes = (prices, least_margins)
+        .into_par_iter()
+        .map(|(prices, &least)| context.check().map(|()| Quotes::new(prices, least)));
     let quotes: Vec<Option<Box<Quotes>>> = quotes.collect::<Result<_>>()?;
     let compare = |row: usize| {
         let quotes = quotes.get(rows.goods[row] as usize)?.as_ref()?;

@@ -7,7 +7,7 @@ use fearless_simd::{Level, dispatch};
 use crate::error::require;
 use crate::sampling::CellLaw;
 use crate::statistic::{Expected, Statistic};
-use crate::{LANES, Lanes, Result};
+use crate::{LANES, Result};
 
 /// Laws tabulated by their mean cell index. Mixing two neighbours meets any mean between exactly.
 #[derive(Debug, Clone)]
@@ -88,20 +88,16 @@ impl Scorer {
         }
     }
 
-    /// Score a block of samples of `size` values each.
-    pub fn score(&self, level: Level, counts: &[Lanes<u32>], size: u32) -> Lanes<f64> {
+    /// Score up to [`LANES`] samples of `size` values each.
+    pub fn score<const WIDTH: usize>(&self, level: Level, counts: &[[u32; WIDTH]], size: u32) -> [f64; WIDTH] {
         let refitted: Vec<Expected>;
         let law = match &self.reference {
             Reference::Fixed(_, expected) => expected,
             Reference::Fitted(family) => {
                 let mut shares = vec![[0.0; LANES]; self.cells];
-                for lane in 0..LANES {
-                    let mean =
-                        index_sum(counts.iter().map(|cell| cell[lane].into())) / f64::from(size);
-                    shares
-                        .iter_mut()
-                        .zip(family.fit(mean, self.cells))
-                        .for_each(|(cell, p)| cell[lane] = p);
+                for lane in 0..WIDTH {
+                    let mean = index_sum(counts.iter().map(|cell| cell[lane].into())) / f64::from(size);
+                    shares.iter_mut().zip(family.fit(mean, self.cells)).for_each(|(cell, p)| cell[lane] = p);
                 }
                 refitted = shares.into_iter().map(Expected::new).collect();
                 &refitted
@@ -112,8 +108,7 @@ impl Scorer {
 
     /// Score one sample.
     pub fn score_one(&self, level: Level, counts: &[u32]) -> f64 {
-        let block: Vec<Lanes<u32>> = counts.iter().map(|&count| [count; LANES]).collect();
-        self.score(level, &block, counts.iter().sum())[0]
+        self.score::<1>(level, counts.as_chunks().0, counts.iter().sum())[0]
     }
 }
 

@@ -1,6 +1,6 @@
 //! Statistics of digit counts. Each is written once, for observed and simulated samples alike.
 
-use crate::{LANES, Lanes};
+use crate::Lanes;
 
 /// A measure of how far digit counts are from a law. Large values speak against the law.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -67,17 +67,17 @@ impl Statistic {
         }
     }
 
-    /// Score a block of samples of `size` values each.
+    /// Score up to [`crate::LANES`] samples of `size` values each.
     #[inline(always)]
-    pub(crate) fn score(self, counts: &[Lanes<u32>], size: u32, law: &[Expected]) -> Lanes<f64> {
+    pub(crate) fn score<const WIDTH: usize>(self, counts: &[[u32; WIDTH]], size: u32, law: &[Expected]) -> [f64; WIDTH] {
         let (n, cells) = (f64::from(size), counts.len() as f64);
         let root = n.sqrt();
         // Runs `$step` over the cells with some running values, then `$finish`, in every lane.
         macro_rules! fold {
             (|$cell:ident, $($state:ident),+| $step:block => $finish:expr) => {{
-                $(let mut $state = [0.0f64; LANES];)+
+                $(let mut $state = [0.0f64; WIDTH];)+
                 for (index, (count, law)) in counts.iter().zip(law).enumerate() {
-                    for lane in 0..LANES {
+                    for lane in 0..WIDTH {
                         let (count, expected) = (f64::from(count[lane]), law.share[lane]);
                         let observed = count * (1.0 / n);
                         let (index, inverse, gap) = (index as f64, law.inverse[lane], observed - expected);
@@ -86,8 +86,8 @@ impl Statistic {
                         $step
                     }
                 }
-                let mut scores = [0.0; LANES];
-                for lane in 0..LANES {
+                let mut scores = [0.0; WIDTH];
+                for lane in 0..WIDTH {
                     $(#[allow(unused_variables)] let $state = $state[lane];)+
                     scores[lane] = $finish;
                 }

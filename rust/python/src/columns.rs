@@ -149,3 +149,12 @@ pub(crate) fn significand_statistics(values: PyReadonlyArray1<'_, f64>) -> PyRes
     let (py, values) = (values.py(), values.as_slice()?);
     run(py, |_| Ok(significand::statistics(values).into()))
 }
+
+#[pyfunction]
+pub(crate) fn most_repeated(
+    ordered: PyReadonlyArray1<'_, f64>,
+    top: usize,
+) -> PyResult<Vec<(usize, f64)>> {
+    let (py, values) = (ordered.py(), ordered.as_slice()?);
+    pass(py, values.len(), || diagnostics::most_repeated(values, top))
+}

@@ -1,6 +1,7 @@
 //! `newcomb._core`: arrays in and out, the GIL released, Ctrl-C polled. It holds no statistics.
 
 mod arrow;
+mod codes;
 mod columns;
 mod inference;
 mod job;
@@ -9,12 +10,18 @@ mod text;
 
 use pyo3::prelude::*;
 
+/// It reuses freed memory and asks for huge pages, which halves the cost of arranging a market.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use crate::codes::{count_codes, recode};
+    #[pymodule_export]
     use crate::columns::{
-        collapsed_sum, decimals_used, floats, last_two, leads, mantissa_centre, second_order,
-        significand_statistics, summation, tally,
+        collapsed_sum, decimals_used, floats, last_two, leads, mantissa_centre, most_repeated,
+        second_order, significand_statistics, summation, tally,
     };
     #[pymodule_export]
     use crate::inference::{PyGoodLaws, PyScorer, PyTest, PyTwoStage};

@@ -56,30 +56,33 @@ impl Decimal {
     }
 
     /// The nearest float.
-    #[inline]
+    #[inline(always)]
     pub fn nearest(self) -> f64 {
         match POWERS_OF_TEN.get(self.exponent.unsigned_abs() as usize) {
             // One operation on two exact floats is correctly rounded.
             Some(power) if self.mantissa <= 1 << 53 => {
                 let mantissa = self.mantissa as i64 as f64;
-                if self.exponent < 0 { mantissa / power } else { mantissa * power }
+                if self.exponent <= 0 { mantissa / power } else { mantissa * power }
             }
             _ => self.parsed(),
         }
     }
 
+    #[cold]
     pub(crate) fn parsed<F: std::str::FromStr<Err: std::fmt::Debug>>(self) -> F {
         format!("{}e{}", self.mantissa, self.exponent).parse().expect("a well-formed number")
     }
 
     /// The nearest float with the same leading digits: 1999999999999999999 must not become 2e18.
-    #[inline]
+    #[inline(always)]
     pub fn to_float(self) -> f64 {
         let nearest = self.nearest();
-        let rounded_up = self.mantissa >= FAITHFUL
-            && nearest.is_normal()
-            && super::LeadTable::double(3).lead(nearest) != leading(self.mantissa, 3);
-        if rounded_up { nearest.next_down() } else { nearest }
+        if self.mantissa >= FAITHFUL && self.rounds_up_to(nearest) { nearest.next_down() } else { nearest }
+    }
+
+    #[cold]
+    fn rounds_up_to(self, nearest: f64) -> bool {
+        nearest.is_normal() && super::LeadTable::double(3).lead(nearest) != leading(self.mantissa, 3)
     }
 
     /// The number of significant digits, trailing zeros aside. The decimal must not be zero.

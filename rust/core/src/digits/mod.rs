@@ -12,7 +12,7 @@ pub use decimal::Decimal;
 pub(crate) use decimal::{POWERS_OF_TEN, leading};
 pub use table::LeadTable;
 
-use crate::context::fold_pieces;
+use crate::context::{added, fold_pieces};
 
 /// Which significant digits are counted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,18 +64,30 @@ impl Digits {
     /// How many of a few finite, non-zero values fall in each cell. [`Tally`] takes any column.
     pub fn count(self, values: &[f64]) -> Vec<u32> {
         let table = LeadTable::double(self.width());
-        let mut counts = vec![0; self.cells()];
-        values.iter().for_each(|&value| counts[self.cell(table.lead(value))] += 1);
-        counts
+        self.count_leads(values.iter().map(|&value| table.lead(value)))
+    }
+
+    /// The same for values whose first [`Self::width`] digits are known.
+    #[inline]
+    pub(crate) fn count_leads(self, leads: impl Iterator<Item = usize>) -> Vec<u32> {
+        let all = self::leads(self.width());
+        let mut by_lead = vec![0; all.end];
+        leads.for_each(|lead| by_lead[lead] += 1);
+        self.fold(&by_lead[all])
+    }
+
+    /// Sum what is listed for every lead, from 10 or 100 up, into the cells.
+    pub(crate) fn fold<T: Copy + std::iter::Sum>(self, by_lead: &[T]) -> Vec<T> {
+        match self {
+            Self::First => by_lead.chunks_exact(10).map(|ten| ten.iter().copied().sum()).collect(),
+            Self::Second | Self::Third => (0..10).map(|digit| by_lead[digit..].iter().step_by(10).copied().sum()).collect(),
+            Self::FirstTwo | Self::FirstThree => by_lead.to_vec(),
+        }
     }
 
     /// Benford's probability of each cell.
     pub fn benford(self) -> Vec<f64> {
-        let mut law = vec![0.0; self.cells()];
-        for lead in leads(self.width()) {
-            law[self.cell(lead)] += libm::log10(1.0 + 1.0 / lead as f64);
-        }
-        law
+        self.fold(&leads(self.width()).map(|lead| libm::log10(1.0 + 1.0 / lead as f64)).collect::<Vec<_>>())
     }
 }
 
@@ -166,10 +178,11 @@ impl Tally {
     }
 
     /// The counts of both tallies together.
-    pub fn merged(mut self, other: Self) -> Self {
-        let cells = self.positive.iter_mut().chain(&mut self.negative);
-        cells.zip(other.positive.iter().chain(&other.negative)).for_each(|(a, b)| *a += b);
-        self
+    pub fn merged(self, other: Self) -> Self {
+        Self {
+            positive: added(self.positive, other.positive),
+            negative: added(self.negative, other.negative),
+        }
     }
 
     fn of_piece<T: Number>(values: &[T], digits: Digits) -> Self {
@@ -185,11 +198,8 @@ impl Tally {
         }
         rest.iter().for_each(|&value| seen[0][slot(value)] += 1);
         let [positive, negative] = [0, SIGN].map(|sign| {
-            let mut counts = vec![0; digits.cells()];
-            for lead in leads(digits.width()) {
-                counts[digits.cell(lead)] += u64::from(seen[0][sign + lead] + seen[1][sign + lead]);
-            }
-            counts
+            let both = leads(digits.width()).map(|lead| u64::from(seen[0][sign + lead] + seen[1][sign + lead]));
+            digits.fold(&both.collect::<Vec<_>>())
         });
         Self { positive, negative }
     }

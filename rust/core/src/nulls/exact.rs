@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use rayon::prelude::*;
+
 use super::{Counts, SumNull, observe};
-use crate::driver::{Prepared, TraderTest};
+use crate::driver::{NullMaker, Prepared, TraderTest};
 use crate::sampling::Seed;
 use crate::scorer::Scorer;
 use crate::{Context, Result};
@@ -26,6 +28,22 @@ impl ExactTest {
         counts.check(&scorer)?;
         Ok(Self { counts, scorer, seed, limiting })
     }
+
+    fn null(&self, trader: usize, context: &Context) -> Result<SumNull<'_>> {
+        let size = self.counts.size(trader);
+        let drawn = if self.limiting { size.max(LIMIT_SIZE) } else { size };
+        let counts = if self.scorer.is_fitted() { self.counts.of(trader) } else { Vec::new() };
+        let law = self.scorer.law_of(&counts)?;
+        let mut null = SumNull::new(
+            &[(&law, drawn)],
+            &self.scorer,
+            self.seed.branch(size.into()),
+            context.level,
+        );
+        null.scale =
+            self.scorer.statistic.limit_scale(drawn) / self.scorer.statistic.limit_scale(size);
+        Ok(null)
+    }
 }
 
 impl TraderTest for ExactTest {
@@ -36,20 +54,16 @@ impl TraderTest for ExactTest {
 
     fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>> {
         let observed = traders
-            .iter()
+            .par_iter()
+            .with_min_len(64)
             .map(|&trader| observe(&self.scorer, context.level, &self.counts.of(trader), 0));
         let (samples, tracks) = observed.collect::<Result<_>>()?;
-        let size = self.counts.size(traders[0]);
-        let drawn = if self.limiting { size.max(LIMIT_SIZE) } else { size };
-        let law = self.scorer.law_of(&self.counts.of(traders[0]))?;
-        let mut null = SumNull::new(
-            &[(&law, drawn)],
-            &self.scorer,
-            self.seed.branch(size.into()),
-            context.level,
-        );
-        null.scale =
-            self.scorer.statistic.limit_scale(drawn) / self.scorer.statistic.limit_scale(size);
-        Ok(Prepared { null: Box::new(null), samples, tracks })
+        Ok(Prepared { null: Box::new(self.null(traders[0], context)?), samples, tracks })
+    }
+
+    /// For a large sample, reading its digits and building its tables outweigh the replicates.
+    fn null_maker<'a>(&'a self, trader: usize, context: &'a Context) -> Result<NullMaker<'a>> {
+        let null = self.null(trader, context)?;
+        Ok(Box::new(move || Ok(Box::new(null.clone()))))
     }
 }

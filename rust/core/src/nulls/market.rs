@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use fearless_simd::{Level, Simd, dispatch};
 use rand_distr::{Binomial, Distribution};
+use rayon::prelude::*;
 
 use super::{Counts, GoodLaws, observe};
 use crate::driver::{Null, Prepared, TraderTest};
@@ -73,7 +74,7 @@ impl TraderTest for MarketTest {
         let mut shapes: Vec<Shape> = traders.iter().map(|&trader| self.shape(trader)).collect();
         shapes.sort_unstable();
         shapes.dedup();
-        let observed = traders.iter().map(|&trader| {
+        let observed = traders.par_iter().with_min_len(64).map(|&trader| {
             let score = shapes.partition_point(|&shape| shape < self.shape(trader));
             observe(&self.scorer, context.level, &self.counts.of(trader), score)
         });

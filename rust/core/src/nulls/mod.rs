@@ -79,8 +79,19 @@ impl GoodLaws {
 /// The cell whose excess over its expectation is least likely, and that log likelihood ratio.
 pub(crate) fn peak(counts: &[u32], law: &[f64]) -> (u32, f64) {
     let size = f64::from(counts.iter().sum::<u32>());
-    let ratios = counts.iter().zip(law).map(|(&count, p)| excess_ratio(count, size * p));
-    (0..).zip(ratios).fold((0, 0.0), |best, cell| if cell.1 > best.1 { cell } else { best })
+    // The ratio is under half the squared standardised excess, which spares most logarithms.
+    let ceiling = |cell: usize| {
+        (f64::from(counts[cell]) - size * law[cell]).max(0.0).powi(2)
+            / (2.0 * size * law[cell]).max(1e-300)
+    };
+    let mut best = (0, 0.0);
+    for cell in 0..counts.len() {
+        if ceiling(cell) > best.1 {
+            let ratio = excess_ratio(counts[cell], size * law[cell]);
+            best = if ratio > best.1 { (cell as u32, ratio) } else { best };
+        }
+    }
+    best
 }
 
 /// The Poisson log likelihood ratio for an excess in one cell.
@@ -99,8 +110,9 @@ fn observe(scorer: &Scorer, level: Level, counts: &[u32], score: usize) -> Resul
 }
 
 /// The null of a sum of multinomial samples.
+#[derive(Clone)]
 struct SumNull<'a> {
-    sampler: MultinomialSum,
+    sampler: Arc<MultinomialSum>,
     scorer: &'a Scorer,
     size: u32,
     /// Applied to every score.
@@ -115,7 +127,7 @@ impl<'a> SumNull<'a> {
         let size = parts.iter().map(|&(_, size)| size).sum();
         let counts = vec![[0; LANES]; scorer.cells()];
         Self {
-            sampler: MultinomialSum::new(parts.iter().copied()),
+            sampler: Arc::new(MultinomialSum::new(parts.iter().copied())),
             scorer,
             size,
             scale: 1.0,

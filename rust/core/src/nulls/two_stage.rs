@@ -11,7 +11,7 @@ use crate::error::require;
 use crate::sampling::Seed;
 use crate::scorer::Scorer;
 use crate::statistic::Statistic;
-use crate::{Context, LANES, Lanes, Result};
+use crate::{Context, LANES, Result};
 
 /// Chi-square on the first two digits, on the first and on the second: V12, V1 and V2.
 pub type Stages = [f64; 3];
@@ -26,38 +26,33 @@ impl TwoStage {
     /// `law` holds the 90 probabilities of the first two digits.
     pub fn new(law: &[f64]) -> Result<Self> {
         require(law.len() == 90, "the two-stage test needs a law of the first two digits")?;
-        let first: Vec<f64> = law.chunks(10).map(|row| row.iter().sum()).collect();
-        let second: Vec<f64> = (0..10).map(|digit| law[digit..].iter().step_by(10).sum()).collect();
+        let (first, second) = (Digits::First.fold(law), Digits::Second.fold(law));
         let scorer = |law| Scorer::fixed(Statistic::ChiSquare, law);
         Ok(Self { scorers: [scorer(law)?, scorer(&first)?, scorer(&second)?] })
     }
 
-    fn score(&self, level: Level, counts: &[Lanes<u32>], size: u32) -> Lanes<Stages> {
-        let (mut first, mut second) = ([[0; LANES]; 9], [[0; LANES]; 10]);
-        for (cell, count) in counts.iter().enumerate() {
-            for lane in 0..LANES {
-                first[cell / 10][lane] += count[lane];
-                second[cell % 10][lane] += count[lane];
+    fn score<const WIDTH: usize>(&self, level: Level, counts: &[[u32; WIDTH]], size: u32) -> [Stages; WIDTH] {
+        let (mut first, mut second) = ([[0; WIDTH]; 9], [[0; WIDTH]; 10]);
+        for (first, pairs) in first.iter_mut().zip(counts.chunks_exact(10)) {
+            for (second, count) in second.iter_mut().zip(pairs) {
+                for lane in 0..WIDTH {
+                    first[lane] += count[lane];
+                    second[lane] += count[lane];
+                }
             }
         }
-        let tables: [&[Lanes<u32>]; 3] = [counts, &first, &second];
+        let tables: [&[[u32; WIDTH]]; 3] = [counts, &first, &second];
         let scores = [0, 1, 2].map(|stage| self.scorers[stage].score(level, tables[stage], size));
         std::array::from_fn(|lane| [scores[0][lane], scores[1][lane], scores[2][lane]])
     }
 
     /// The statistics of each of the traders.
-    pub fn observe(
-        &self,
-        book: &Book,
-        traders: &[usize],
-        context: &Context,
-    ) -> Result<Vec<Stages>> {
+    pub fn observe(&self, book: &Book, traders: &[usize], context: &Context) -> Result<Vec<Stages>> {
         book.check(traders)?;
         let observe = |&trader: &usize| {
             context.check()?;
-            let counts: Vec<_> =
-                book.counts(trader, Digits::FirstTwo).iter().map(|&count| [count; LANES]).collect();
-            Ok(self.score(context.level, &counts, book.values(trader).len() as u32)[0])
+            let counts = book.counts(trader, Digits::FirstTwo);
+            Ok(self.score::<1>(context.level, counts.as_chunks().0, book.values(trader).len() as u32)[0])
         };
         traders.par_iter().map(observe).collect()
     }

@@ -7,6 +7,7 @@ use fearless_simd::{Level, Simd, dispatch, prelude::*};
 use super::Grouping;
 use super::grid::{GRID, Grid, Group, PAIRS, SLOT_BITS, SLOTS};
 use super::tables::{Count, Table};
+use crate::digits::Digits;
 use crate::driver::{Null, Sample, Track};
 use crate::nulls::{excess_ratio, peak};
 use crate::sampling::{Seed, VectorRng};
@@ -101,6 +102,47 @@ impl Spike {
     }
 }
 
+#[derive(Default)]
+struct CountTables<T> {
+    first_digits: Option<Table<[T; 16]>>,
+    pairs: Option<Table<[T; PADDED]>>,
+}
+
+enum Width {
+    Byte(CountTables<u8>),
+    Short(CountTables<u16>),
+    Long(CountTables<u32>),
+}
+
+impl<T: Count> CountTables<T> {
+    #[inline(always)]
+    fn first_digits(&mut self, grid: &Grid, groups: &[Group], shifts: &[Lanes<u16>]) -> [Lanes<u32>; 9] {
+        let edges: [u16; 9] = std::array::from_fn(|digit| grid.starts[10 * digit]);
+        let table = built(&mut self.first_digits, groups, &edges);
+        let (mut totals, mut first) = ([[T::default(); 16]; LANES], [[0; LANES]; 9]);
+        for lane in 0..LANES {
+            totals[lane] = table.total(shifts, lane);
+        }
+        for digit in 0..9 {
+            for lane in 0..LANES {
+                first[digit][lane] = totals[lane][digit].into();
+            }
+        }
+        first
+    }
+}
+
+/// Evaluates `$body` with `$tables` bound to the count tables, whatever their width.
+macro_rules! with_tables {
+    ($width:expr, |$tables:ident| $body:expr) => {
+        match $width {
+            Width::Byte($tables) => $body,
+            Width::Short($tables) => $body,
+            Width::Long($tables) => $body,
+        }
+    };
+}
+
 pub(super) struct RescalingNull {
     groups: Vec<Group>,
     size: u32,
@@ -111,10 +153,8 @@ pub(super) struct RescalingNull {
     /// Padded, so that no index of seven bits needs a bounds check.
     counts: Box<[Lanes<u32>; 128]>,
     spike: Spike,
-    first_table: Option<Table<[u32; 16]>>,
     uniform_table: Option<Table<f64>>,
-    short_pair_table: Option<Table<[u16; PADDED]>>,
-    long_pair_table: Option<Table<[u32; PADDED]>>,
+    count_tables: Width,
 }
 
 impl RescalingNull {
@@ -129,10 +169,12 @@ impl RescalingNull {
             level,
             counts: Box::new([[0; LANES]; 128]),
             spike: Spike { size, bar: 0.0, harmless: [0; PADDED] },
-            first_table: None,
             uniform_table: None,
-            short_pair_table: None,
-            long_pair_table: None,
+            count_tables: match size {
+                ..=0xFF => Width::Byte(CountTables::default()),
+                0x100..=0xFFFF => Width::Short(CountTables::default()),
+                _ => Width::Long(CountTables::default()),
+            },
         }
     }
 
@@ -146,7 +188,7 @@ impl RescalingNull {
         (0..PAIRS).for_each(|cell| self.counts[cell][0] = counts[cell]);
         let (overall, uniform) = dispatch!(self.level, _ => (self.overall(&self.first_digits())[0], self.uniform(grid)[0]));
         let (peak_cell, spike) = peak(&counts, &grid.benford);
-        let first: Vec<u32> = counts.chunks(10).map(|pairs| pairs.iter().sum()).collect();
+        let first = Digits::First.fold(&counts);
         let first_ratio: f64 = (first.iter().zip(&grid.first_benford).filter(|cell| *cell.0 > 0))
             .map(|(&count, p)| {
                 f64::from(count) * libm::log(f64::from(count) / (f64::from(self.size) * p))
@@ -197,9 +239,14 @@ impl RescalingNull {
                         usize::from(shift[first + lane]) << (SLOT_BITS - group.shift_bits);
                 }
                 for &(slot, weight) in &group.points {
+                    // Looking all cells up before counting any lets the lookups overlap.
+                    let mut cells = [0usize; 8];
                     for lane in 0..8 {
-                        let cell = grid.cell_of_slot[(usize::from(slot) + offsets[lane]) % SLOTS];
-                        counts[usize::from(cell) % 128][(first + lane) % LANES] += weight;
+                        cells[lane] =
+                            grid.cell_of_slot[(usize::from(slot) + offsets[lane]) % SLOTS].into();
+                    }
+                    for lane in 0..8 {
+                        counts[cells[lane] % 128][(first + lane) % LANES] += weight;
                     }
                 }
             }
@@ -255,27 +302,13 @@ impl RescalingNull {
             let table = self
                 .uniform_table
                 .get_or_insert_with(|| Table::of_sums(groups, edges, &grid.uniform_weights));
-            for lane in 0..LANES {
-                scores[UNIFORM][lane] = table.rows(shifts, lane).sum();
-            }
+            scores[UNIFORM] = table.totals(shifts);
         }
         if bars[SPIKE].is_some() {
-            scores[SPIKE] = if self.size <= u16::MAX.into() {
-                self.spike.of_table(grid, built(&mut self.short_pair_table, groups, edges), shifts)
-            } else {
-                self.spike.of_table(grid, built(&mut self.long_pair_table, groups, edges), shifts)
-            };
+            scores[SPIKE] = with_tables!(&mut self.count_tables, |tables| self.spike.of_table(grid, built(&mut tables.pairs, groups, edges), shifts));
         }
         if bars[OVERALL].is_some() {
-            let first_edges: [u16; 9] = std::array::from_fn(|digit| edges[10 * digit]);
-            let table = built(&mut self.first_table, groups, &first_edges);
-            let mut first = [[0; LANES]; 9];
-            for lane in 0..LANES {
-                let total = table.total(shifts, lane);
-                for digit in 0..9 {
-                    first[digit][lane] = total[digit];
-                }
-            }
+            let first = with_tables!(&mut self.count_tables, |tables| tables.first_digits(grid, groups, shifts));
             scores[OVERALL] = self.overall(&first);
         }
     }
@@ -323,7 +356,7 @@ mod tests {
 
     #[test]
     fn tables_give_the_scores_of_moving_each_value() {
-        for size in [1, 7, 300, 5_000, 80_000] {
+        for size in [1, 7, 200, 300, 5_000, 80_000] {
             let mut rng = Seed(size).rng();
             let quantities: Vec<f64> = (0..size).map(|_| rng.random_range(1.0..500.0)).collect();
             let values: Vec<f64> =

@@ -5,7 +5,7 @@ use std::ops::Add;
 use num_traits::{AsPrimitive, WrappingAdd, WrappingSub};
 
 use super::grid::{Group, SLOT_BITS, SLOTS};
-use crate::Lanes;
+use crate::{LANES, Lanes};
 
 /// What a table holds. The narrowest type that fits keeps the table in the cache.
 pub(super) trait Count:
@@ -77,18 +77,6 @@ impl<Row: Copy> Table<Row> {
         table
     }
 
-    /// The row of each group in one lane.
-    #[inline(always)]
-    pub(super) fn rows<'a>(
-        &'a self,
-        shifts: &'a [Lanes<u16>],
-        lane: usize,
-    ) -> impl Iterator<Item = &'a Row> {
-        self.starts
-            .iter()
-            .zip(shifts)
-            .map(move |(start, shift)| &self.rows[start + usize::from(shift[lane])])
-    }
 }
 
 impl Table<f64> {
@@ -97,6 +85,18 @@ impl Table<f64> {
         let enter = |sum: &mut f64, cell: usize, count| *sum += weights[cell] * f64::from(count);
         let leave = |sum: &mut f64, cell: usize, count| *sum -= weights[cell] * f64::from(count);
         Self::build(groups, edges, 0.0, enter, leave, |sum, other| *sum += other)
+    }
+
+    /// The sum of each replicate.
+    #[inline(always)]
+    pub(super) fn totals(&self, shifts: &[Lanes<u16>]) -> Lanes<f64> {
+        let mut totals = [0.0; LANES];
+        for (start, shift) in self.starts.iter().zip(shifts) {
+            for lane in 0..LANES {
+                totals[lane] += self.rows[start + usize::from(shift[lane])];
+            }
+        }
+        totals
     }
 }
 
@@ -117,8 +117,8 @@ impl<T: Count, const WIDTH: usize> Table<[T; WIDTH]> {
     #[inline(always)]
     pub(super) fn total(&self, shifts: &[Lanes<u16>], lane: usize) -> [T; WIDTH] {
         let mut total = [T::default(); WIDTH];
-        for row in self.rows(shifts, lane) {
-            add_row(&mut total, row);
+        for (start, shift) in self.starts.iter().zip(shifts) {
+            add_row(&mut total, &self.rows[start + usize::from(shift[lane])]);
         }
         total
     }

@@ -15,16 +15,24 @@ impl Alias {
     /// The weights must be non-negative with a positive sum, which callers have checked.
     pub(crate) fn new(weights: &[f64]) -> Self {
         let scale = weights.len() as f64 / weights.iter().sum::<f64>();
-        let mut heights: Vec<f64> = weights.iter().map(|weight| weight * scale).collect();
         let mut columns: Vec<(u32, u32)> =
             (0..weights.len() as u32).map(|index| (0, index)).collect();
-        let (mut short, mut tall): (Vec<usize>, Vec<usize>) =
-            (0..weights.len()).partition(|&index| heights[index] < 1.0);
-        while let (Some(low), Some(&high)) = (short.pop(), tall.last()) {
-            columns[low] = ((heights[low] * 4_294_967_296.0) as u32, high as u32);
-            heights[high] -= 1.0 - heights[low];
-            if heights[high] < 1.0 {
-                short.extend(tall.pop());
+        let heights = || weights.iter().map(|weight| weight * scale).enumerate();
+        let mut fill = |short: usize, height: f64, from: usize| {
+            columns[short] = ((height * 4_294_967_296.0) as u32, from as u32)
+        };
+        // One sweep fills each short column from the current tall one, and that, once it has
+        // become short itself, from the next.
+        let mut talls = heights().filter(|&(_, height)| height >= 1.0);
+        if let Some((mut tall, mut left)) = talls.next() {
+            for (short, height) in heights().filter(|&(_, height)| height < 1.0) {
+                fill(short, height, tall);
+                left -= 1.0 - height;
+                while left < 1.0 {
+                    let Some((next, next_height)) = talls.next() else { break };
+                    fill(tall, left, next);
+                    (tall, left) = (next, next_height - (1.0 - left));
+                }
             }
         }
         Self { columns }
@@ -33,7 +41,13 @@ impl Alias {
     /// Draw an index.
     #[inline(always)]
     pub fn sample(&self, rng: &mut Rng) -> usize {
-        let spread = u128::from(rng.next_u64()) * self.columns.len() as u128;
+        self.choose(rng.next_u64())
+    }
+
+    /// The index that a uniform word stands for.
+    #[inline(always)]
+    pub(crate) fn choose(&self, word: u64) -> usize {
+        let spread = u128::from(word) * self.columns.len() as u128;
         let (column, height) = ((spread >> 64) as usize, (spread >> 32) as u32);
         let (kept, other) = self.columns[column];
         std::hint::select_unpredictable(height < kept, column, other as usize)

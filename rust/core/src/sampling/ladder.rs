@@ -4,15 +4,18 @@
 //! with a mean just under n (redrawn if it overshoots), topped up by a much smaller sample made the
 //! same way. A few table lookups per cell replace a binomial draw, and the law is exact.
 
-use super::{Alias, Rng};
+use fearless_simd::Simd;
+use rayon::prelude::*;
+
+use super::{Alias, VectorRng};
 use crate::{LANES, Lanes};
 
 /// Standard deviations by which a rung's mean stays under the room it needs.
-const HEADROOM: f64 = 1.5;
+const HEADROOM: f64 = 1.25;
 
 #[derive(Debug, Clone)]
 struct Rung {
-    room: u64,
+    room: u32,
     /// Each cell's smallest tabulated count, and the sampler of the excess over it.
     cells: Vec<(u32, Alias)>,
 }
@@ -23,59 +26,77 @@ pub(super) struct Ladder {
 }
 
 impl Ladder {
-    pub(super) fn new(probabilities: &[f64], size: u32) -> Self {
-        // Below this, drawing values one by one is cheaper than visiting every cell.
-        let smallest = 2.0 * probabilities.len() as f64 + 16.0;
+    /// The rungs end where fewer than `smallest` draws are left.
+    pub(super) fn new(probabilities: &[f64], size: u32, smallest: u32) -> Self {
         // The first rung leaves room for about HEADROOM square roots, and seldom twice as many.
-        let second = 2.0 * HEADROOM * f64::from(size).sqrt();
-        let next = |room: &f64| Some((0.55 * room).min(second));
-        let rooms =
-            std::iter::successors(Some(f64::from(size)), next).take_while(|&room| room >= smallest);
+        let second = 1.6 * HEADROOM * f64::from(size).sqrt();
+        let next =
+            |room: &f64| Some((0.55 * room).min(second).max(f64::from(smallest).min(room - 1.0)));
+        let rooms = std::iter::successors(Some(f64::from(size)), next)
+            .take_while(|&room| room >= smallest.into());
         let rung = |room: f64| {
             let mean = room - HEADROOM * room.sqrt();
-            Rung {
-                room: room as u64,
-                cells: probabilities.iter().map(|p| poisson(mean * p)).collect(),
-            }
+            let tables = probabilities.par_iter().with_min_len((1000.0 / room.sqrt()) as usize + 1);
+            Rung { room: room as u32, cells: tables.map(|p| poisson(mean * p)).collect() }
         };
         Self { rungs: rooms.map(rung).collect() }
     }
 
     /// Add most of a sample of `size` to each lane, and return how many draws each still lacks.
-    pub(super) fn add(&self, rng: &mut Rng, size: u32, counts: &mut [Lanes<u32>]) -> Lanes<u32> {
-        let mut drawn = vec![0u32; counts.len()];
-        let mut lacking = [size; LANES];
-        for lane in 0..LANES {
-            let mut room = u64::from(size);
-            for rung in &self.rungs {
-                while rung.room <= room {
-                    let mut total = 0;
-                    for (count, (least, excess)) in drawn.iter_mut().zip(&rung.cells) {
-                        *count = least + excess.sample(rng) as u32;
-                        total += u64::from(*count);
+    #[inline(always)]
+    pub(super) fn add<S: Simd>(
+        &self,
+        rng: &mut VectorRng<S>,
+        size: u32,
+        counts: &mut [Lanes<u32>],
+    ) -> Lanes<u32> {
+        let (mut drawn, mut words) = (vec![[0u32; LANES]; counts.len()], [0; LANES]);
+        let mut rooms = [size; LANES];
+        for rung in &self.rungs {
+            loop {
+                let mut fitting = 0u32;
+                for lane in 0..LANES {
+                    fitting |= u32::from(rung.room <= rooms[lane]) << lane;
+                }
+                if fitting == 0 {
+                    break;
+                }
+                // The lanes that fit this rung climb it together, which leaves no branch to guess.
+                let (climbers, mut totals) = (fitting.count_ones() as usize, [0u32; LANES]);
+                for (cell, (least, excess)) in drawn.iter_mut().zip(&rung.cells) {
+                    rng.fill(&mut words, climbers);
+                    for at in 0..climbers {
+                        cell[at] = least + excess.choose(words[at]) as u32;
                     }
-                    if total <= room {
-                        room -= total;
-                        counts.iter_mut().zip(&drawn).for_each(|(cell, count)| cell[lane] += count);
+                    for at in 0..LANES {
+                        totals[at] = totals[at].wrapping_add(cell[at]);
+                    }
+                }
+                for at in 0..climbers {
+                    let lane = fitting.trailing_zeros() as usize % LANES;
+                    fitting &= fitting - 1;
+                    let kept = if totals[at] <= rooms[lane] { u32::MAX } else { 0 };
+                    rooms[lane] -= totals[at] & kept;
+                    for (count, cell) in counts.iter_mut().zip(&drawn) {
+                        count[lane] += cell[at] & kept;
                     }
                 }
             }
-            lacking[lane] = room as u32;
         }
-        lacking
+        rooms
     }
 }
 
-/// The Poisson law without its tails beyond seven standard deviations, about 1e-12 of the mass.
+/// The Poisson law without its tails beyond six standard deviations, about 2e-9 of the mass.
 fn poisson(mean: f64) -> (u32, Alias) {
-    let reach = 7.0 * mean.sqrt() + 6.0;
+    let reach = 6.0 * mean.sqrt() + 6.0;
     let (least, mode, most) = ((mean - reach) as usize, mean as usize, (mean + reach) as usize);
     let mut weights = vec![1.0; most - least + 1];
     for count in mode + 1..=most {
-        weights[count - least] = weights[count - 1 - least] * (mean / count as f64);
+        weights[count - least] = weights[count - 1 - least] * (mean / count as i64 as f64);
     }
     for count in (least..mode).rev() {
-        weights[count - least] = weights[count + 1 - least] * ((count + 1) as f64 / mean);
+        weights[count - least] = weights[count + 1 - least] * ((count + 1) as i64 as f64 / mean);
     }
     (least as u32, Alias::new(&weights))
 }

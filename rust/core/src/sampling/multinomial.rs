@@ -46,27 +46,27 @@ impl CellLaw {
 /// The digit counts of a sample with a fixed number of values from each of several laws.
 #[derive(Debug, Default)]
 pub struct MultinomialSum {
-    vectorised: Vec<(Thresholds, u32)>,
-    tabulated: Vec<(Arc<CellLaw>, u32, Option<Ladder>)>,
+    small: Vec<(Thresholds, u32)>,
+    others: Vec<(Arc<CellLaw>, u32, Option<Ladder>)>,
 }
 
 impl MultinomialSum {
     /// The sum of one sample of the given size from each law. The laws share their cells.
     pub fn new<'a>(parts: impl IntoIterator<Item = (&'a Arc<CellLaw>, u32)>) -> Self {
-        // Where the methods cost the same. They decide what a seed draws, so they are constants.
-        const MOST_VECTORISED: u32 = 1500;
-        const DRAWS_PER_CELL: usize = 5;
         let mut sum = Self::default();
         for (law, size) in parts {
+            // The sizes from which a ladder pays, and down to which its rungs do. They decide what
+            // a seed draws, so they cannot follow the hardware.
             let cells = law.probabilities.len();
-            if cells <= MOST_CELLS && size <= MOST_VECTORISED {
-                sum.vectorised.push((law.thresholds, size));
+            let (large, smallest) =
+                if cells <= MOST_CELLS { (400, 100) } else { (4 * cells as u32, 2 * cells as u32) };
+            if cells <= MOST_CELLS && size <= large {
+                sum.small.push((law.thresholds, size));
             } else {
-                let large = size as usize > DRAWS_PER_CELL * cells;
-                sum.tabulated.push((
+                sum.others.push((
                     law.clone(),
                     size,
-                    large.then(|| Ladder::new(&law.probabilities, size)),
+                    (size > large).then(|| Ladder::new(&law.probabilities, size, smallest)),
                 ));
             }
         }
@@ -75,33 +75,61 @@ impl MultinomialSum {
 
     /// Add one block of independent replicates to `counts`, which has one entry per cell.
     pub fn add(&self, level: Level, seed: Seed, counts: &mut [Lanes<u32>]) {
-        if !self.vectorised.is_empty() {
-            dispatch!(level, simd => self.add_vectorised(simd, seed, counts));
+        if !self.small.is_empty() {
+            dispatch!(level, simd => self.add_small(simd, seed, counts));
         }
-        let mut rng = seed.rng();
-        for (law, size, ladder) in &self.tabulated {
-            let lacking = ladder
-                .as_ref()
-                .map_or([*size; LANES], |ladder| ladder.add(&mut rng, *size, counts));
-            let alias = law.alias();
-            for lane in 0..LANES {
-                for _ in 0..lacking[lane] {
-                    counts[alias.sample(&mut rng)][lane] += 1;
-                }
-            }
+        for (part, (law, size, ladder)) in (0..).zip(&self.others) {
+            dispatch!(level, simd => add_other(simd, seed.branch(part), law, *size, ladder.as_ref(), counts));
         }
     }
 
     #[inline(always)]
-    fn add_vectorised<S: Simd>(&self, simd: S, seed: Seed, counts: &mut [Lanes<u32>]) {
+    fn add_small<S: Simd>(&self, simd: S, seed: Seed, counts: &mut [Lanes<u32>]) {
         let mut rng = VectorRng::new(simd, seed);
-        let mut counter = Counter::new(simd);
-        for (thresholds, size) in &self.vectorised {
-            if counter.draws + size > CAPACITY {
+        let (mut counter, mut drawn) = (Counter::new(simd), 0);
+        for (thresholds, size) in &self.small {
+            if drawn + size > CAPACITY {
                 counter.flush(simd, counts);
+                drawn = 0;
             }
             counter.draw(&Cuts::shared(simd, thresholds, &mut rng), *size, &mut rng);
+            drawn += size;
         }
         counter.flush(simd, counts);
+    }
+}
+
+#[inline(always)]
+fn add_other<S: Simd>(
+    simd: S,
+    seed: Seed,
+    law: &CellLaw,
+    size: u32,
+    ladder: Option<&Ladder>,
+    counts: &mut [Lanes<u32>],
+) {
+    let mut rng = VectorRng::new(simd, seed);
+    let lacking = match ladder {
+        Some(ladder) => ladder.add(&mut rng, size, counts),
+        None => [size; LANES],
+    };
+    if counts.len() <= MOST_CELLS {
+        let mut counter = Counter::new(simd);
+        counter.draw_each(simd, &Cuts::shared(simd, &law.thresholds, &mut rng), &lacking, &mut rng);
+        return counter.flush(simd, counts);
+    }
+    let (alias, mut words) = (law.alias(), [0; LANES]);
+    for lane in 0..LANES {
+        for done in (0..lacking[lane] as usize).step_by(LANES) {
+            let batch = (lacking[lane] as usize - done).min(LANES);
+            rng.fill(&mut words, batch);
+            // Looking all cells up before counting any lets the lookups overlap.
+            for word in &mut words[..batch] {
+                *word = alias.choose(*word) as u64;
+            }
+            for &cell in &words[..batch] {
+                counts[cell as usize][lane] += 1;
+            }
+        }
     }
 }

@@ -3,6 +3,8 @@
 use fearless_simd::{prelude::*, u16x32, u64x8};
 use rand::{Rng as _, SeedableRng};
 
+use crate::Lanes;
+
 /// The scalar generator. Its output is fixed by its specification, unlike `StdRng`'s.
 pub type Rng = rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -67,6 +69,14 @@ impl<S: Simd> VectorRng<S> {
         let (c, d) = (c ^ a, d ^ b);
         self.0 = [a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19)];
         output.bitcast()
+    }
+
+    /// Fill the start of `words` with at least `count` uniform words.
+    #[inline(always)]
+    pub(crate) fn fill(&mut self, words: &mut Lanes<u64>, count: usize) {
+        for eight in words.as_chunks_mut::<8>().0.iter_mut().take(count.div_ceil(8)) {
+            *eight = self.next().bitcast::<u64x8<S>>().to_array();
+        }
     }
 }
 

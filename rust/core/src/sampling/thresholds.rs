@@ -86,23 +86,48 @@ impl<S: Simd> Cuts<S> {
 /// How many draws fell under each threshold since the last flush.
 pub(crate) struct Counter<S: Simd> {
     under: [i16x32<S>; CUTS],
-    pub(crate) draws: u32,
+    draws: i16x32<S>,
 }
 
 impl<S: Simd> Counter<S> {
     #[inline(always)]
     pub(crate) fn new(simd: S) -> Self {
-        Self { under: [i16x32::splat(simd, 0); CUTS], draws: 0 }
+        Self { under: [i16x32::splat(simd, 0); CUTS], draws: i16x32::splat(simd, 0) }
     }
 
+    #[inline(always)]
+    fn count(&mut self, cuts: &Cuts<S>, draw: i16x32<S>) {
+        for cut in 0..CUTS {
+            self.under[cut] -= draw.simd_lt(cuts.0[cut]).to_vector();
+        }
+    }
+
+    /// Draw as often in every lane.
     #[inline(always)]
     pub(crate) fn draw(&mut self, cuts: &Cuts<S>, draws: u32, rng: &mut VectorRng<S>) {
         for _ in 0..draws {
             // Signed, because AVX2 and SSE have no unsigned comparison.
-            let draw: i16x32<S> = (rng.next() | 0x8000).bitcast();
-            for cut in 0..CUTS {
-                self.under[cut] -= draw.simd_lt(cuts.0[cut]).to_vector();
-            }
+            self.count(cuts, (rng.next() | 0x8000).bitcast());
+        }
+        self.draws += draws as i16;
+    }
+
+    /// Draw a number of times, under 2^15, that differs between the lanes.
+    #[inline(always)]
+    pub(crate) fn draw_each(
+        &mut self,
+        simd: S,
+        cuts: &Cuts<S>,
+        draws: &Lanes<u32>,
+        rng: &mut VectorRng<S>,
+    ) {
+        let draws = i16x32::from_slice(simd, &draws.map(|draws| draws as i16));
+        for turn in 0..draws.reduce_max() {
+            // Zero is under no threshold.
+            self.count(
+                cuts,
+                (rng.next() | 0x8000).bitcast::<i16x32<S>>() & draws.simd_gt(turn).to_vector(),
+            );
         }
         self.draws += draws;
     }
@@ -113,8 +138,7 @@ impl<S: Simd> Counter<S> {
         let last = counts.len() - 1;
         let mut before = [0i16; LANES];
         for (cell, count) in counts.iter_mut().enumerate() {
-            let under =
-                if cell < last { self.under[cell].to_array() } else { [self.draws as i16; LANES] };
+            let under = if cell < last { self.under[cell] } else { self.draws }.to_array();
             for lane in 0..LANES {
                 count[lane] += u32::from(under[lane].wrapping_sub(before[lane]) as u16);
             }

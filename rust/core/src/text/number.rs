@@ -1,5 +1,7 @@
 //! Amounts as offices write them: `20.837,50`, `$1,028.31`, `(12.50)`, `1 234 EUR`.
 
+use std::hint::select_unpredictable;
+
 use crate::digits::Decimal;
 
 /// The character before the decimals. The other one may separate thousands.
@@ -79,15 +81,17 @@ fn read_plain(text: &[u8], mark: DecimalMark) -> Option<f64> {
     let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
     let (mut mantissa, mut marks, mut mark_at) =
         (0u64, 0, text.len().checked_sub(1).filter(|&last| last < 19)?);
+    let mut is_plain = true;
+    // No branch on the byte, since the place of the mark cannot be predicted.
     for (at, &byte) in text.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => mantissa = mantissa * 10 + u64::from(byte - b'0'),
-            _ if byte == mark => (marks, mark_at) = (marks + 1, at),
-            _ => return None,
-        }
+        let (digit, is_mark) = (byte.wrapping_sub(b'0'), byte == mark);
+        is_plain &= (digit < 10) | is_mark;
+        mantissa = select_unpredictable(is_mark, mantissa, mantissa.wrapping_mul(10).wrapping_add(digit.into()));
+        mark_at = select_unpredictable(is_mark, at, mark_at);
+        marks += usize::from(is_mark);
     }
     let exponent = mark_at as i32 + 1 - text.len() as i32;
-    (marks <= 1 && text.len() > marks)
+    (is_plain && marks <= 1 && text.len() > marks)
         .then(|| Decimal { mantissa: mantissa.into(), exponent }.to_float())
 }
 

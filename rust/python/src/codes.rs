@@ -1,0 +1,26 @@
+//! Columns of 32-bit codes, which NumPy would first copy to 64 bits, on one thread.
+
+use newcomb_core::book;
+use numpy::{IntoPyArray, PyReadonlyArray1};
+use pyo3::prelude::*;
+
+use crate::job::{pass, raise};
+use crate::market::Array1;
+
+#[pyfunction]
+pub(crate) fn count_codes<'py>(
+    codes: PyReadonlyArray1<'py, u32>,
+    size: usize,
+) -> PyResult<Array1<'py, u32>> {
+    let (py, codes) = (codes.py(), codes.as_slice()?);
+    Ok(pass(py, codes.len(), || book::count_codes(codes, size))?.map_err(raise)?.into_pyarray(py))
+}
+
+#[pyfunction]
+pub(crate) fn recode<'py>(
+    codes: PyReadonlyArray1<'py, u32>,
+    table: PyReadonlyArray1<'py, u32>,
+) -> PyResult<Array1<'py, u32>> {
+    let (py, codes, table) = (codes.py(), codes.as_slice()?, table.as_slice()?);
+    Ok(pass(py, codes.len(), || book::recode(codes, table))?.into_pyarray(py))
+}

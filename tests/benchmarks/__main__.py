@@ -1,0 +1,19 @@
+"""Run the named groups of benchmarks, or all but the slow `shapes`, `cluster` and `scale`."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks import jobs, kernels, timing
+
+USUAL = [kernels.digits, kernels.nulls, kernels.asymptotic, kernels.diagnostics, kernels.optimiser]
+USUAL += [jobs.start, jobs.screen, jobs.tests, jobs.web, jobs.studies]
+GROUPS = {group.__name__: group for group in [*USUAL, jobs.shapes, jobs.cluster, jobs.scale]}
+
+if __name__ == "__main__":
+    if not set(sys.argv[1:]) <= set(GROUPS):
+        sys.exit(f"The groups are: {', '.join(GROUPS)}")
+    with tempfile.TemporaryDirectory(prefix="newcomb-bench-") as folder:
+        for group in [GROUPS[name] for name in sys.argv[1:]] or USUAL:
+            group(Path(folder))
+    sys.exit(f"Missed: {'; '.join(map(str.strip, timing.missed))}" if timing.missed else 0)
