@@ -91,12 +91,16 @@ def rescaling_groups(values, quantities):
     kept = sorted(
         (value, quantity)
         for value, quantity in smallest.items()
-        if not (is_round(value) or is_cent_under_round(value) or is_cent_under_round(value / quantity))
+        if not (
+            is_round(value) or is_cent_under_round(value) or is_cent_under_round(value / quantity)
+        )
     )
     values, quantities = np.array(kept).T
     logs, groups = np.log10(values), np.floor(np.log2(quantities)).astype(int) + 100
 
-    quartiles = {group: np.quantile(logs[groups == group], [0.25, 0.5, 0.75]) for group in set(groups)}
+    quartiles = {
+        group: np.quantile(logs[groups == group], [0.25, 0.5, 0.75]) for group in set(groups)
+    }
     tight = {group: own[1] for group, own in quartiles.items() if own[2] - own[0] < 0.15}
     original = groups.copy()
     for a, median in tight.items():
@@ -105,7 +109,10 @@ def rescaling_groups(values, quantities):
                 groups[groups == groups[original == b][0]] = groups[original == a][0]
 
     distances, dense = np.abs(logs[:, None] - logs), np.zeros(len(logs), bool)
-    for near, wide, fewest, contrast, caution in [(0.03, 0.3, 5, 1 / 3, 2), (0.06, 0.15, 10, 1.25, 1.5)]:
+    for near, wide, fewest, contrast, caution in [
+        (0.03, 0.3, 5, 1 / 3, 2),
+        (0.06, 0.15, 10, 1.25, 1.5),
+    ]:
         a = (distances <= near).sum(axis=1)
         b = (distances <= wide).sum(axis=1) - a
         dense |= (a >= fewest) & (a >= contrast * (b + 3) + caution * np.sqrt(a))

@@ -1,6 +1,8 @@
 """How a job runs: on how many threads or which cluster, and who hears of its progress."""
 
-from collections.abc import Callable, Iterable, Iterator
+import threading
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeAlias, TypeVar
@@ -35,17 +37,6 @@ def report(name: str, done: int, total: int = 0) -> None:
     """Tell the listener, if there is one, how far a stage has come."""
     if progress := _settings.get()[1]:
         progress(name, done, total)
-
-
-@contextmanager
-def quietly() -> Iterator[Progress]:
-    """Keep the enclosed calls from reporting, and give the caller the means to do so itself."""
-    threads, progress = _settings.get()
-    token = _settings.set((threads, None))
-    try:
-        yield progress or (lambda name, done, total: None)
-    finally:
-        _settings.reset(token)
 
 
 @contextmanager
@@ -85,7 +76,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
 
 def spread(
     client: Any, task: Callable[..., Outcome], items: Iterable[Item], *shared: Any
-) -> Iterator[Outcome]:
+) -> Generator[Outcome, None, None]:
     """Yield `task(item, *shared)` for each item in order, computed here or by a Dask client.
 
     Tasks are pure, so Dask may run one again after losing a worker.
@@ -100,6 +91,29 @@ def spread(
         yield from (future.result() for future in futures)
     finally:
         client.cancel([*futures, held])
+
+
+def overlap(task: Callable[..., Outcome], items: Iterable[Item], *shared: Any) -> Generator[Outcome, None, None]:
+    """Like `spread` on this machine, with two small tasks at a time, which report no progress.
+
+    While one is in Python or another serial stretch, the other keeps the core's threads busy.
+    """
+    threads, stopping = _settings.get()[0], threading.Event()
+
+    def stop_if_asked(_: int) -> None:
+        if stopping.is_set():
+            raise CancelledError
+
+    def run(item: Item) -> Outcome:
+        _core.configure(threads, stop_if_asked)
+        return task(item, *shared)
+
+    pool = ThreadPoolExecutor(1 if threads == 1 else 2)
+    try:
+        yield from pool.map(run, items)
+    finally:
+        stopping.set()
+        pool.shutdown(cancel_futures=True)
 
 
 class _Parcel:

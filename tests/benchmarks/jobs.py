@@ -18,7 +18,11 @@ def market(rows, traders, goods=5_000, share=0.01, seed=0):
     """A synthetic market in no particular order."""
     honest = nc.SyntheticMarket(traders=traders, rows=rows, goods=goods, seed=seed).generate()
     frauds = [nc.DiracFraud(tau=0.4, share=share / 2), nc.UniformFraud(tau=0.8, share=share / 2)]
-    return nc.plant(honest, frauds).market.transactions.drop("row").sample(fraction=1, shuffle=True, seed=0)
+    return (
+        nc.plant(honest, frauds)
+        .market.transactions.drop("row")
+        .sample(fraction=1, shuffle=True, seed=0)
+    )
 
 
 def year(folder):
@@ -34,7 +38,9 @@ def server():
         try:
             address, token = process.stdout.readline().split()[1].split("/?token=")
             headers = {"Authorization": f"Bearer {token}"}
-            with httpx.Client(base_url=address, headers=headers, timeout=600, trust_env=False) as client:
+            with httpx.Client(
+                base_url=address, headers=headers, timeout=600, trust_env=False
+            ) as client:
                 yield client
         finally:
             process.terminate()
@@ -54,7 +60,13 @@ def start(folder):
     market(1_000, 10).write_csv(small := folder / "small.csv")
     base = python("-c", "import polars", runs=9).seconds
     within("newcomb --help", command("--help", runs=9).seconds, base, "import polars", 1)
-    within("newcomb screen, 1,000 rows", command("screen", small, runs=9).seconds, base, "import polars", 3)
+    within(
+        "newcomb screen, 1,000 rows",
+        command("screen", small, runs=9).seconds,
+        base,
+        "import polars",
+        3,
+    )
     note("newcomb check, 1,000 rows", command("check", small).seconds)
     note("newcomb demo, with its report", command("demo", "--report", folder / "demo.html").seconds)
 
@@ -63,30 +75,58 @@ def screen(folder):
     path, out = year(folder), folder / "out.csv"
     reading = python("-c", f"import polars; polars.read_csv({str(path)!r})")
     ours = command("screen", path, "--out", out)
-    within("newcomb screen, 10M-row CSV, with evidence", ours.seconds, reading.seconds, "read_csv", 5)
+    within(
+        "newcomb screen, 10M-row CSV, with evidence", ours.seconds, reading.seconds, "read_csv", 5
+    )
     within("  its memory", ours.megabytes, reading.megabytes, "read_csv", 2, megabytes)
 
     bare, report = command("screen", path, "--no-evidence").seconds, folder / "report.html"
     full = command("screen", path, "--report", report).seconds
     within("  added by evidence and report", full - bare, bare, "screen", 2)
     within("  size of the report", report.stat().st_size / 1e6, 5, "limit", 1, "{:.1f} MB".format)
-    note("  with the workbook", command("screen", path, "--out", folder / "out.xlsx", runs=1).seconds)
+    note(
+        "  with the workbook", command("screen", path, "--out", folder / "out.xlsx", runs=1).seconds
+    )
 
-    named = pl.read_csv(path, schema_overrides={"product": pl.String}).with_columns(trader="é" + pl.col("trader"))
-    (european := folder / "european.csv").write_bytes(named.write_csv(separator=";", decimal_comma=True).encode("cp1252"))
-    within("  semicolons, decimal commas, Windows-1252", command("screen", european, "--out", out).seconds, ours.seconds, "clean", 2)
+    named = pl.read_csv(path, schema_overrides={"product": pl.String}).with_columns(
+        trader="é" + pl.col("trader")
+    )
+    (european := folder / "european.csv").write_bytes(
+        named.write_csv(separator=";", decimal_comma=True).encode("cp1252")
+    )
+    within(
+        "  semicolons, decimal commas, Windows-1252",
+        command("screen", european, "--out", out).seconds,
+        ours.seconds,
+        "clean",
+        2,
+    )
 
     market(ROWS // 10, 10_000).write_csv(tenth := folder / "tenth.csv")
     smaller = command("screen", tenth, "--out", out)
     within("  growth in time from 1M rows", ours.seconds, smaller.seconds, "1M", 10)
-    within("  growth in memory from 1M rows", ours.megabytes, smaller.megabytes, "1M", 10, megabytes)
+    within(
+        "  growth in memory from 1M rows", ours.megabytes, smaller.megabytes, "1M", 10, megabytes
+    )
 
 
 def tests(folder):
     frame = pl.read_csv(year(folder), schema_overrides={"product": pl.String})
     default = best(lambda: nc.screen(frame), 0, 2)
-    for name, target in (("asymptotic", 3), ("exact", 3), ("market", 3), ("basket", 3), ("two-stage", 10)):
-        within(f"nc.screen, 10M rows, {name}", once(lambda name=name: nc.screen(frame, name)), default, "default", target)
+    for name, target in (
+        ("asymptotic", 3),
+        ("exact", 3),
+        ("market", 3),
+        ("basket", 3),
+        ("two-stage", 10),
+    ):
+        within(
+            f"nc.screen, 10M rows, {name}",
+            once(lambda name=name: nc.screen(frame, name)),
+            default,
+            "default",
+            target,
+        )
     note("nc.screen, 10M rows, default, alpha=0.01", once(lambda: nc.screen(frame, alpha=0.01)))
     note("nc.check, 10M values", once(lambda: nc.check(frame["value"])))
 
@@ -96,10 +136,19 @@ def web(folder):
     bare = command("screen", path, "--no-evidence", runs=1).seconds
     with server() as client:
         jobs = []
-        note("Web API: upload and screen 10M rows", once(lambda: jobs.append(screen_by_api(client, path))))
-        pages = [once(lambda rank=rank: client.get(f"/jobs/{jobs[0]}/traders/{rank}").raise_for_status()) for rank in (1, 2, 300, 20_000)]
+        note(
+            "Web API: upload and screen 10M rows",
+            once(lambda: jobs.append(screen_by_api(client, path))),
+        )
+        pages = [
+            once(lambda rank=rank: client.get(f"/jobs/{jobs[0]}/traders/{rank}").raise_for_status())
+            for rank in (1, 2, 300, 20_000)
+        ]
         within("  a trader's page, the slowest of four", max(pages), bare, "screen", 0.1)
-        note("  searching the list", once(lambda: client.get(f"/jobs/{jobs[0]}?q=T0123").raise_for_status()))
+        note(
+            "  searching the list",
+            once(lambda: client.get(f"/jobs/{jobs[0]}?q=T0123").raise_for_status()),
+        )
 
 
 def studies(_):
@@ -109,7 +158,9 @@ def studies(_):
 
 def shapes(folder):
     ordinary = market(ROWS, 100_000, seed=1)
-    few = pl.Series([f"T{number}" for number in range(2_000_000)]).gather(np.arange(ROWS) % 2_000_000)
+    few = pl.Series([f"T{number}" for number in range(2_000_000)]).gather(
+        np.arange(ROWS) % 2_000_000
+    )
     frames = {
         "1,000 rows": lambda: market(1_000, 10),
         "10M rows, another seed": lambda: ordinary,
@@ -123,8 +174,15 @@ def shapes(folder):
     with server() as client:
         for name, make in frames.items():
             (frame := make()).write_csv(path := folder / "shape.csv")
-            cli, api = command("screen", path, runs=1).seconds, once(lambda path=path: screen_by_api(client, path))
-            note(f"Shape: {name}", once(lambda frame=frame: nc.screen(frame)), f"(Python), {cli:.2f} s (command), {api:.2f} s (web)")
+            cli, api = (
+                command("screen", path, runs=1).seconds,
+                once(lambda path=path: screen_by_api(client, path)),
+            )
+            note(
+                f"Shape: {name}",
+                once(lambda frame=frame: nc.screen(frame)),
+                f"(Python), {cli:.2f} s (command), {api:.2f} s (web)",
+            )
             for upload in client.get("/api/uploads").json():
                 client.delete(f"/api/uploads/{upload['id']}")
 
@@ -138,8 +196,23 @@ def scale(folder):
     results = []
     for ending in ("parquet", "csv"):
         results.append(folder / f"ranked-from-{ending}.parquet")
-        used = command("screen", folder / f"union-*.{ending}", "--out", results[-1], "--work-dir", folder, runs=1)
-        within(f"200M rows of {ending} in {used.seconds:.0f} s", used.megabytes, 4e9 / 2**20, "cap", 1, megabytes)
+        used = command(
+            "screen",
+            folder / f"union-*.{ending}",
+            "--out",
+            results[-1],
+            "--work-dir",
+            folder,
+            runs=1,
+        )
+        within(
+            f"200M rows of {ending} in {used.seconds:.0f} s",
+            used.megabytes,
+            4e9 / 2**20,
+            "cap",
+            1,
+            megabytes,
+        )
     assert pl.read_parquet(results[0]).equals(pl.read_parquet(results[1]))
 
 
@@ -149,7 +222,15 @@ def cluster(folder):
     files = nc.scan(year(folder))
     alone = nc.screen(files).traders
     note("10M rows in parts on disk", once(lambda: nc.screen(files, partition_rows=4_000_000)))
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers, Client(workers) as client:
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as workers,
+        Client(workers) as client,
+    ):
         results = []
-        note("10M rows on two Dask workers", once(lambda: results.append(nc.screen(files, scheduler=client))))
+        note(
+            "10M rows on two Dask workers",
+            once(lambda: results.append(nc.screen(files, scheduler=client))),
+        )
     assert results[0].traders.equals(alone)

@@ -22,7 +22,13 @@ def amounts(size):
 def digits(_):
     frame = pl.DataFrame({"value": amounts(10_000_000)})
     theirs = best(lambda: frame.select(polars_ds.query_first_digit_cnt("value")))
-    faster("Count digits of 10M floats", best(lambda: nc.digit_counts(frame["value"])), theirs, "polars-ds", 20)
+    faster(
+        "Count digits of 10M floats",
+        best(lambda: nc.digit_counts(frame["value"])),
+        theirs,
+        "polars-ds",
+        20,
+    )
 
 
 def nulls(_):
@@ -30,11 +36,16 @@ def nulls(_):
     goods = rows["product"].value_counts(sort=True)["product"][:5]
     own = pl.concat(rows.filter(product=good).head(40) for good in goods)
     market = nc.Market(pl.concat([rows, own.with_columns(trader=pl.lit("T1"))]))
-    pools = [(part["value"] / part["quantity"], part["quantity"]) for part in (rows.filter(product=good) for good in goods)]
+    pools = [
+        (part["value"] / part["quantity"], part["quantity"])
+        for part in (rows.filter(product=good) for good in goods)
+    ]
     basket = [((prices.to_numpy(), quantities.to_numpy()), 40) for prices, quantities in pools]
     laws = RNG.dirichlet(200 * oracles.FIRST, 5)
     literal = best(lambda: oracles.basket_null(RNG, basket, 10_000))
-    summed = best(lambda: oracles.chi2(sum(RNG.multinomial(40, law, 10_000) for law in laws), oracles.FIRST))
+    summed = best(
+        lambda: oracles.chi2(sum(RNG.multinomial(40, law, 10_000) for law in laws), oracles.FIRST)
+    )
     test = nc.BasketTest(replicates=10_000)
     ours = best(lambda: test.null_distribution(market, "T1"))
     faster("Basket null, n=200, m=5, 10,000 replicates", ours, min(literal, summed), "NumPy", 50)
@@ -50,11 +61,15 @@ def nulls(_):
 
 def asymptotic(_):
     values = amounts((10_000, 200))
-    ids = pl.Series([f"T{number}" for number in range(10_000)]).gather(np.repeat(np.arange(10_000), 200))
+    ids = pl.Series([f"T{number}" for number in range(10_000)]).gather(
+        np.repeat(np.arange(10_000), 200)
+    )
     frame = pl.DataFrame({"trader": ids, "value": values.ravel()})
     ours = best(lambda: nc.screen(frame, nc.AsymptoticTest(), evidence=False))
     with warnings.catch_warnings(action="ignore"):
-        theirs = best(lambda: [pybenford.BenfordAnalysis(own).first_digit() for own in values], 0, 2)
+        theirs = best(
+            lambda: [pybenford.BenfordAnalysis(own).first_digit() for own in values], 0, 2
+        )
     faster("Asymptotic test, 10,000 traders x 200 rows", ours, theirs, "pybenford", 30)
     note("  with all evidence", best(lambda: nc.screen(frame, nc.AsymptoticTest())))
 
@@ -81,7 +96,12 @@ def diagnostics(_):
         values = amounts(size)
         for name, ours in pairs.items():
             with warnings.catch_warnings(action="ignore"):
-                theirs = best(lambda name=name, values=values: getattr(pybenford.BenfordAnalysis(values), name)(), 0.2)
+                theirs = best(
+                    lambda name=name, values=values: getattr(
+                        pybenford.BenfordAnalysis(values), name
+                    )(),
+                    0.2,
+                )
             own = best(lambda ours=ours, values=values: ours(values), 0.2)
             faster(f"{name}, {size:,} values", own, theirs, "pybenford", target)
 
@@ -91,7 +111,15 @@ def optimiser(_):
 
     def root(mean):
         gaps = digit - mean
-        return brentq(lambda t: (gaps / (1 + t * gaps)).sum(), -1 / gaps[-1] + 1e-9, -1 / gaps[0] - 1e-9)
+        return brentq(
+            lambda t: (gaps / (1 + t * gaps)).sum(), -1 / gaps[-1] + 1e-9, -1 / gaps[0] - 1e-9
+        )
 
     ours = best(lambda: nc.EmpiricalLikelihood().solve(means))
-    faster("100,000 EL fits", ours, best(lambda: [root(mean) for mean in means[:2_000]]), "2,000 brentq", 1)
+    faster(
+        "100,000 EL fits",
+        ours,
+        best(lambda: [root(mean) for mean in means[:2_000]]),
+        "2,000 brentq",
+        1,
+    )

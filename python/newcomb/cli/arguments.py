@@ -110,7 +110,7 @@ def _screen(command: ArgumentParser) -> None:
         "--statistic", metavar="S", help="chi2, g, kuiper, ks, mad, ...; not for rescaling"
     )
     command.add_argument(
-        "--replicates", type=int, metavar="N", help="behind each critical value (10000)"
+        "--replicates", type=int, metavar="N", help="behind each critical value"
     )
     command.add_argument("--by", metavar="COL", help="screen each value of this column separately")
     command.add_argument(

@@ -92,10 +92,18 @@ class Fit:
 
         n, counts, p = self.n, self.counts, self.expected
         share, over = counts / n, counts > n * p
-        z = np.maximum(0, np.abs(share - p) - 1 / (2 * n)) / np.sqrt(np.maximum(p * (1 - p), 1e-300) / n)
+        z = np.maximum(0, np.abs(share - p) - 1 / (2 * n)) / np.sqrt(
+            np.maximum(p * (1 - p), 1e-300) / n
+        )
         tail = bdtr(np.where(over, n - counts, counts), n, np.where(over, 1 - p, p))
         low, high = wilson_interval(counts, n)
-        columns = {"digit": self.digit_values, "count": counts, "observed": share, "low": low, "high": high}
+        columns = {
+            "digit": self.digit_values,
+            "count": counts,
+            "observed": share,
+            "low": low,
+            "high": high,
+        }
         return frame_of(columns | {"expected": p, "z": z, "p_value": np.minimum(1, 2 * tail)})
 
     @cached_property
@@ -104,7 +112,10 @@ class Fit:
         from scipy.special import bdtrik
 
         n, p = self.n, self.expected
-        low, high = (np.where((p > 0) & (p < 1), np.ceil(bdtrik(level, n, p)) / n, p) for level in (0.025, 0.975))
+        low, high = (
+            np.where((p > 0) & (p < 1), np.ceil(bdtrik(level, n, p)) / n, p)
+            for level in (0.025, 0.975)
+        )
         return self.table.with_columns(band_low=low, band_high=high)
 
     @property

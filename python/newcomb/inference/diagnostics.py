@@ -193,7 +193,9 @@ def duplicates(values: Any, top: int = 20, *, sign: Sign = "positive") -> pl.Dat
     """List the `top` most repeated values with their `count` and `total`, the larger first in a tie."""
     leading = _core.most_repeated(Sample.of(values, sign).ordered, max(top, 0))
     counts, amounts = np.array(leading, np.float64).reshape(-1, 2).T
-    return pl.DataFrame({"value": amounts, "count": counts.astype(np.int64), "total": amounts * counts})
+    return pl.DataFrame(
+        {"value": amounts, "count": counts.astype(np.int64), "total": amounts * counts}
+    )
 
 
 def rows_behind(

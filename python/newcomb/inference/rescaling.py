@@ -13,6 +13,7 @@ from newcomb.inference.tracks import Findings, Tracks
 from newcomb.laws.digits import Digits
 from newcomb.laws.fixed import Benford
 from newcomb.market.market import Market
+from newcomb.model import Replicates
 
 Cut: TypeAlias = tuple[float | None, float | None]
 """The floor and the ceiling at which a file's values were cut off, if they were."""
@@ -45,6 +46,7 @@ class RescalingTest(Strategy):
     """
 
     kind: Literal["rescaling"] = "rescaling"
+    replicates: Replicates = 3_000
 
     score_names: ClassVar[tuple[str, ...]] = ("overall", "uniform", "spike")
     caution: ClassVar[str | None] = None

@@ -61,7 +61,10 @@ def tidy_all(cells: list[str], tidy_one: Callable[[str], str]) -> list[str]:
     """Tidy many cells, of which only the unusual ones need more than a glance."""
     if tidy_one is not tidy:
         return list(map(tidy_one, cells))
-    return [cell if cell.isalnum() and not cell.isalpha() and cell.isascii() else tidy(cell) for cell in cells]
+    return [
+        cell if cell.isalnum() and not cell.isalpha() and cell.isascii() else tidy(cell)
+        for cell in cells
+    ]
 
 
 def tidier(role: str, options: MarketOptions) -> Callable[[str], str]:

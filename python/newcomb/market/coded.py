@@ -24,7 +24,11 @@ class Coded:
     @classmethod
     def of(cls, names: pl.Series, codes: Codes | None = None) -> Self:
         """Code the rows `names[codes]`, or `names` itself. Names may repeat or be unused."""
-        used = np.arange(len(names)) if codes is None else np.flatnonzero(_core.count_codes(codes, len(names)))
+        used = (
+            np.arange(len(names))
+            if codes is None
+            else np.flatnonzero(_core.count_codes(codes, len(names)))
+        )
         merged = _core.Labels().encode(names.gather(used))
         examples = np.empty(int(merged.max()) + 1 if len(merged) else 0, np.int64)
         examples[merged] = used
@@ -32,7 +36,9 @@ class Coded:
         rank, table = np.empty_like(order), np.zeros(len(names), np.uint32)
         rank[order] = np.arange(len(order), dtype=np.uint32)
         table[used] = rank[merged]
-        return cls(table if codes is None else _core.recode(codes, table), names.gather(examples[order]))
+        return cls(
+            table if codes is None else _core.recode(codes, table), names.gather(examples[order])
+        )
 
     @classmethod
     def constant(cls, name: str, length: int) -> Self:
@@ -81,7 +87,9 @@ def _dense(keys: Index, bound: int) -> tuple[Ints, Codes]:
         return distinct.astype(np.int64), places.astype(np.uint32)
     codes = keys.astype(np.uint32, copy=False)
     used = _core.count_codes(codes, bound) > 0
-    return np.flatnonzero(used), codes if used.all() else _core.recode(codes, np.cumsum(used, dtype=np.uint32) - 1)
+    return np.flatnonzero(used), codes if used.all() else _core.recode(
+        codes, np.cumsum(used, dtype=np.uint32) - 1
+    )
 
 
 def combined(parts: Sequence[Coded | None], separator: str = SEPARATOR) -> tuple[Coded, Codes]:

@@ -156,11 +156,11 @@ class Market:
         text, unweighed = self.table.text, np.isnan(self.table.quantity)
         product = text.get("product") or Coded.constant("", len(self))
         # Without a quantity there is no unit price, so such rows have a pool of their own.
-        weighing = (
-            Coded(unweighed.astype(np.uint32), texts("", ["", "no quantity"]))
-            if unweighed.any()
-            else None
-        )
+        weighing = None
+        if unweighed.all():
+            weighing = Coded.constant("no quantity", len(self))
+        elif unweighed.any():
+            weighing = Coded(unweighed.astype(np.uint32), texts("", ["", "no quantity"]))
         return combined([product, text.get("unit"), text.get("currency"), weighing])
 
     @property

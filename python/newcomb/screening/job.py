@@ -188,8 +188,8 @@ class _Job:
 
     def _prices(self, stratum: Stratum, accounts: pl.Series) -> tuple[Floats, pl.DataFrame]:
         runtime.report("Comparing prices", 0)
-        find, totals, rows, scale = Lookup(accounts), np.zeros((3, len(accounts))), [], 1.0
-        for priced in runtime.spread(self.client, prices.price, stratum.by_good, self.reference):
+        find, totals, rows, scale = Lookup(accounts), np.zeros((3, len(accounts))), [pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)], 1.0
+        for priced in filter(None, runtime.spread(self.client, prices.price, stratum.by_good, self.reference)):
             totals[:, find(priced.accounts)] += np.stack(
                 [priced.compared, priced.low, priced.gap_units]
             )

@@ -48,9 +48,7 @@ def reference_prices(market: Market, reference: Market | None) -> Floats:
     The first of these with enough other traders decides: the reference market's rows of the same
     good and origin, of the same good, and then the same two in the market itself.
     """
-    if (products := market.table.text.get("product")) is None:
-        return np.full(len(market), np.nan)
-    prices = _against(market, market)
+    prices, products = _against(market, market), market.table.text["product"]
     if reference is not None:
         prices = _preferring(_against(market, reference), prices)
     if products.names[0] == "":
@@ -104,9 +102,11 @@ def _compare(
     )
 
 
-def price(part: Part, reference: Market | None) -> Priced:
-    """Find the low rows of a part that holds whole goods."""
+def price(part: Part, reference: Market | None) -> Priced | None:
+    """Find the low rows of a part that holds whole goods, if it names products."""
     market = part.load()
+    if "product" not in market.table.text:
+        return None
     table, accounts, scale = market.table, market.accounts, 10.0**market.decimals
     prices = reference_prices(market, reference)
     low = np.flatnonzero(prices > 0)

@@ -1,7 +1,9 @@
 """Running a study: generate a chunk of traders, plant fraud, test, and count."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,12 +51,12 @@ def run(study: Study, market: Market, journal: Journal, client: Any) -> StudyRes
         dict(journal.finished),
         [at for at in range(len(tasks)) if at not in journal.finished],
     )
-    with runtime.quietly() as report:
-        outcomes = runtime.spread(client, _count, [tasks[at] for at in pending], study, market)
+    schedule = partial(runtime.spread, client) if client else runtime.overlap
+    with closing(schedule(_count, [tasks[at] for at in pending], study, market)) as outcomes:
         for at, outcome in zip(pending, outcomes, strict=True):
             counts[at] = outcome.tolist()
             journal.record(at, counts[at])
-            report("Simulating", len(counts), len(tasks))
+            runtime.report("Simulating", len(counts), len(tasks))
     totals = np.zeros((len(cells), len(study.tests), len(study.levels), 4), np.int64)
     np.add.at(totals, cell_of_task, [counts[at] for at in range(len(tasks))])
     return StudyResult.of(study, market, totals)
@@ -101,5 +103,7 @@ def _reject(
     test: Strategy, level: float, market: Market, base: Market, chunk_seed: int, study_seed: int
 ) -> Mask:
     everyone = np.arange(len(market.accounts.names))
-    tracks = test.run(market, test.summary_of(base), everyone, chunk_seed, test.plan_to_decide(level))
+    tracks = test.run(
+        market, test.summary_of(base), everyone, chunk_seed, test.plan_to_decide(level)
+    )
     return test.conclude(tracks, level, study_seed).at_level(level)

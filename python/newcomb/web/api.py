@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, UploadFile
 from fastapi.responses import Response
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from newcomb.market.options import FileOptions
 from newcomb.market.roles import candidates
@@ -40,8 +40,17 @@ class Preview(BaseModel):
     rows: list[list[str | None]]
 
 
+class PreviewRequest(FileOptions):
+    """How the file is written."""
+
+    # FastAPI needs the validators of a request's body when the route is made.
+    model_config = ConfigDict(defer_build=False)
+
+
 class JobRequest(Model):
     """A screen of one upload."""
+
+    model_config = ConfigDict(defer_build=False)
 
     upload: str
     settings: ScreenSettings = Field(default_factory=ScreenSettings)
@@ -142,7 +151,7 @@ def api(workspace: Workspace) -> APIRouter:
         return stored(workspace.demo())
 
     @router.post("/uploads/{upload}/preview")
-    def preview_upload(upload: str, options: FileOptions | None = None) -> Preview:
+    def preview_upload(upload: str, options: PreviewRequest | None = None) -> Preview:
         block = workspace.upload(upload).first_block(options or FileOptions())
         names = [column.name.strip() for column in block.columns]
         fitting = {

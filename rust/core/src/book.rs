@@ -142,7 +142,9 @@ impl Columns<'_> {
     pub(crate) fn validate(&self) -> Result<()> {
         let lengths = [self.traders.len(), self.goods.len(), self.quantities.len()];
         require(lengths == [self.values.len(); 3], "the columns differ in length")?;
-        let all_usable = |values: &[f64]| values.iter().fold(true, |all, &value| all & (value > 0.0) & (value < f64::INFINITY));
+        let all_usable = |values: &[f64]| {
+            values.iter().fold(true, |all, &value| all & (value > 0.0) & (value < f64::INFINITY))
+        };
         let usable = fold_pieces(self.values, all_usable, |a, b| a && b);
         require(usable, "values must be positive and finite")
     }
@@ -169,7 +171,11 @@ impl Book {
         let buckets = Buckets::new(columns.traders, keys.len())?;
         let (values, table) = (buckets.arrange(columns.values), LeadTable::double(2));
         Ok(Self {
-            pairs: values.par_iter().with_min_len(PIECE).map(|&value| table.lead(value) as u8).collect(),
+            pairs: values
+                .par_iter()
+                .with_min_len(PIECE)
+                .map(|&value| table.lead(value) as u8)
+                .collect(),
             goods: buckets.arrange(columns.goods),
             quantities: buckets.arrange(columns.quantities),
             values,

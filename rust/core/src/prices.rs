@@ -29,13 +29,17 @@ struct Quotes {
 impl Quotes {
     fn new(mut prices: Vec<(u32, f64)>, least_margin: f64) -> Option<Box<Self>> {
         prices.retain(|(_, price)| price.is_normal());
-        prices.par_sort_unstable_by_key(|&(trader, price)| {
-            u128::from(trader) << 64 | u128::from(price.to_bits())
-        });
-        let own_median =
-            |own: &[(u32, f64)]| (own[0].0, median(own.len(), |at| libm::log(own[at].1)));
-        let by_trader: Vec<(u32, f64)> =
-            prices.chunk_by(|a, b| a.0 == b.0).map(own_median).collect();
+        // The standard sort is the quicker on one thread, and there are usually goods for all.
+        if prices.len() > 1 << 20 {
+            prices.par_sort_unstable_by_key(|&(trader, _)| trader);
+        } else {
+            prices.sort_unstable_by_key(|&(trader, _)| trader);
+        }
+        let own_median = |own: &mut [(u32, f64)]| {
+            own.sort_unstable_by_key(|(_, price)| price.to_bits());
+            (own[0].0, median(own.len(), |at| libm::log(own[at].1)))
+        };
+        let by_trader: Vec<(u32, f64)> = prices.chunk_by_mut(|a, b| a.0 == b.0).map(own_median).collect();
         if by_trader.len() < FEWEST_PEERS {
             return None;
         }

@@ -89,15 +89,24 @@ impl Scorer {
     }
 
     /// Score up to [`LANES`] samples of `size` values each.
-    pub fn score<const WIDTH: usize>(&self, level: Level, counts: &[[u32; WIDTH]], size: u32) -> [f64; WIDTH] {
+    pub fn score<const WIDTH: usize>(
+        &self,
+        level: Level,
+        counts: &[[u32; WIDTH]],
+        size: u32,
+    ) -> [f64; WIDTH] {
         let refitted: Vec<Expected>;
         let law = match &self.reference {
             Reference::Fixed(_, expected) => expected,
             Reference::Fitted(family) => {
                 let mut shares = vec![[0.0; LANES]; self.cells];
                 for lane in 0..WIDTH {
-                    let mean = index_sum(counts.iter().map(|cell| cell[lane].into())) / f64::from(size);
-                    shares.iter_mut().zip(family.fit(mean, self.cells)).for_each(|(cell, p)| cell[lane] = p);
+                    let mean =
+                        index_sum(counts.iter().map(|cell| cell[lane].into())) / f64::from(size);
+                    shares
+                        .iter_mut()
+                        .zip(family.fit(mean, self.cells))
+                        .for_each(|(cell, p)| cell[lane] = p);
                 }
                 refitted = shares.into_iter().map(Expected::new).collect();
                 &refitted

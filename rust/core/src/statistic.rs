@@ -69,7 +69,12 @@ impl Statistic {
 
     /// Score up to [`crate::LANES`] samples of `size` values each.
     #[inline(always)]
-    pub(crate) fn score<const WIDTH: usize>(self, counts: &[[u32; WIDTH]], size: u32, law: &[Expected]) -> [f64; WIDTH] {
+    pub(crate) fn score<const WIDTH: usize>(
+        self,
+        counts: &[[u32; WIDTH]],
+        size: u32,
+        law: &[Expected],
+    ) -> [f64; WIDTH] {
         let (n, cells) = (f64::from(size), counts.len() as f64);
         let root = n.sqrt();
         // Runs `$step` over the cells with some running values, then `$finish`, in every lane.

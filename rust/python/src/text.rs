@@ -3,7 +3,7 @@
 use arrow_array::{Array, StringViewArray};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
-use newcomb_core::text::{Cell, DecimalMark, Evidence, Labels, read_number, stable_hash};
+use newcomb_core::text::{Cell, DecimalMark, Evidence, Labels, ShortKey, read_number, stable_hash};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -16,6 +16,13 @@ use crate::market::Array1;
 #[inline]
 fn cell(chunk: &StringViewArray, row: usize) -> &str {
     if chunk.is_null(row) { "" } else { chunk.value(row) }
+}
+
+/// Arrow keeps a text of up to 12 bytes inside its view, after its length.
+#[inline]
+fn inline_view(chunk: &StringViewArray, row: usize) -> Option<ShortKey> {
+    let view = chunk.views()[row];
+    (view as u32 <= 12 && chunk.is_valid(row)).then(|| [0, 32, 64, 96].map(|shift| (view >> shift) as u32))
 }
 
 fn cells(chunks: &[StringViewArray]) -> impl ParallelIterator<Item = &str> {
@@ -52,6 +59,7 @@ impl PyLabels {
         &mut self,
         series: &Bound<'py, PyAny>,
         label: impl Fn(&str) -> &str + Sync,
+        key: impl Fn(&StringViewArray, usize) -> Option<ShortKey> + Sync,
     ) -> PyResult<Array1<'py, u32>> {
         let chunks = text_chunks(series)?;
         let codes = PyArray1::zeros(series.py(), length(&chunks), false);
@@ -59,7 +67,7 @@ impl PyLabels {
         let parts = parts(&chunks, writer.as_slice_mut()?);
         run(series.py(), |context| {
             chunks.iter().zip(parts).try_for_each(|(chunk, codes)| {
-                self.0.encode(|row| label(cell(chunk, row)), codes, context)
+                self.0.encode(|row| label(cell(chunk, row)), |row| key(chunk, row), codes, context)
             })
         })?;
         Ok(codes)
@@ -74,7 +82,7 @@ impl PyLabels {
     }
 
     fn encode<'py>(&mut self, series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
-        self.encode_with(series, |text| text)
+        self.encode_with(series, |text| text, inline_view)
     }
 
     fn encode_units<'py>(
@@ -85,7 +93,7 @@ impl PyLabels {
         self.encode_with(series, |text| match read_number(text, mark(comma)) {
             Cell::Number(_, unit) => unit,
             _ => "",
-        })
+        }, |_, _| None)
     }
 
     fn texts(&self, start: usize) -> Vec<&str> {

@@ -77,12 +77,17 @@ impl Decimal {
     #[inline(always)]
     pub fn to_float(self) -> f64 {
         let nearest = self.nearest();
-        if self.mantissa >= FAITHFUL && self.rounds_up_to(nearest) { nearest.next_down() } else { nearest }
+        if self.mantissa >= FAITHFUL && self.rounds_up_to(nearest) {
+            nearest.next_down()
+        } else {
+            nearest
+        }
     }
 
     #[cold]
     fn rounds_up_to(self, nearest: f64) -> bool {
-        nearest.is_normal() && super::LeadTable::double(3).lead(nearest) != leading(self.mantissa, 3)
+        nearest.is_normal()
+            && super::LeadTable::double(3).lead(nearest) != leading(self.mantissa, 3)
     }
 
     /// The number of significant digits, trailing zeros aside. The decimal must not be zero.

@@ -80,14 +80,20 @@ impl Digits {
     pub(crate) fn fold<T: Copy + std::iter::Sum>(self, by_lead: &[T]) -> Vec<T> {
         match self {
             Self::First => by_lead.chunks_exact(10).map(|ten| ten.iter().copied().sum()).collect(),
-            Self::Second | Self::Third => (0..10).map(|digit| by_lead[digit..].iter().step_by(10).copied().sum()).collect(),
+            Self::Second | Self::Third => {
+                (0..10).map(|digit| by_lead[digit..].iter().step_by(10).copied().sum()).collect()
+            }
             Self::FirstTwo | Self::FirstThree => by_lead.to_vec(),
         }
     }
 
     /// Benford's probability of each cell.
     pub fn benford(self) -> Vec<f64> {
-        self.fold(&leads(self.width()).map(|lead| libm::log10(1.0 + 1.0 / lead as f64)).collect::<Vec<_>>())
+        self.fold(
+            &leads(self.width())
+                .map(|lead| libm::log10(1.0 + 1.0 / lead as f64))
+                .collect::<Vec<_>>(),
+        )
     }
 }
 
@@ -198,7 +204,8 @@ impl Tally {
         }
         rest.iter().for_each(|&value| seen[0][slot(value)] += 1);
         let [positive, negative] = [0, SIGN].map(|sign| {
-            let both = leads(digits.width()).map(|lead| u64::from(seen[0][sign + lead] + seen[1][sign + lead]));
+            let both = leads(digits.width())
+                .map(|lead| u64::from(seen[0][sign + lead] + seen[1][sign + lead]));
             digits.fold(&both.collect::<Vec<_>>())
         });
         Self { positive, negative }

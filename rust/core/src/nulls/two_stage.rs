@@ -31,7 +31,12 @@ impl TwoStage {
         Ok(Self { scorers: [scorer(law)?, scorer(&first)?, scorer(&second)?] })
     }
 
-    fn score<const WIDTH: usize>(&self, level: Level, counts: &[[u32; WIDTH]], size: u32) -> [Stages; WIDTH] {
+    fn score<const WIDTH: usize>(
+        &self,
+        level: Level,
+        counts: &[[u32; WIDTH]],
+        size: u32,
+    ) -> [Stages; WIDTH] {
         let (mut first, mut second) = ([[0; WIDTH]; 9], [[0; WIDTH]; 10]);
         for (first, pairs) in first.iter_mut().zip(counts.chunks_exact(10)) {
             for (second, count) in second.iter_mut().zip(pairs) {
@@ -47,12 +52,21 @@ impl TwoStage {
     }
 
     /// The statistics of each of the traders.
-    pub fn observe(&self, book: &Book, traders: &[usize], context: &Context) -> Result<Vec<Stages>> {
+    pub fn observe(
+        &self,
+        book: &Book,
+        traders: &[usize],
+        context: &Context,
+    ) -> Result<Vec<Stages>> {
         book.check(traders)?;
         let observe = |&trader: &usize| {
             context.check()?;
             let counts = book.counts(trader, Digits::FirstTwo);
-            Ok(self.score::<1>(context.level, counts.as_chunks().0, book.values(trader).len() as u32)[0])
+            Ok(self.score::<1>(
+                context.level,
+                counts.as_chunks().0,
+                book.values(trader).len() as u32,
+            )[0])
         };
         traders.par_iter().map(observe).collect()
     }

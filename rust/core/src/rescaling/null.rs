@@ -116,7 +116,12 @@ enum Width {
 
 impl<T: Count> CountTables<T> {
     #[inline(always)]
-    fn first_digits(&mut self, grid: &Grid, groups: &[Group], shifts: &[Lanes<u16>]) -> [Lanes<u32>; 9] {
+    fn first_digits(
+        &mut self,
+        grid: &Grid,
+        groups: &[Group],
+        shifts: &[Lanes<u16>],
+    ) -> [Lanes<u32>; 9] {
         let edges: [u16; 9] = std::array::from_fn(|digit| grid.starts[10 * digit]);
         let table = built(&mut self.first_digits, groups, &edges);
         let (mut totals, mut first) = ([[T::default(); 16]; LANES], [[0; LANES]; 9]);
@@ -305,10 +310,15 @@ impl RescalingNull {
             scores[UNIFORM] = table.totals(shifts);
         }
         if bars[SPIKE].is_some() {
-            scores[SPIKE] = with_tables!(&mut self.count_tables, |tables| self.spike.of_table(grid, built(&mut tables.pairs, groups, edges), shifts));
+            scores[SPIKE] = with_tables!(&mut self.count_tables, |tables| self.spike.of_table(
+                grid,
+                built(&mut tables.pairs, groups, edges),
+                shifts
+            ));
         }
         if bars[OVERALL].is_some() {
-            let first = with_tables!(&mut self.count_tables, |tables| tables.first_digits(grid, groups, shifts));
+            let first = with_tables!(&mut self.count_tables, |tables| tables
+                .first_digits(grid, groups, shifts));
             scores[OVERALL] = self.overall(&first);
         }
     }

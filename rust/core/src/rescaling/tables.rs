@@ -76,7 +76,6 @@ impl<Row: Copy> Table<Row> {
         }
         table
     }
-
 }
 
 impl Table<f64> {

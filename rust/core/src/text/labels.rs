@@ -11,11 +11,16 @@ pub fn stable_hash(text: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(text.as_bytes())
 }
 
+/// Sixteen bytes that stand for one text only, such as Arrow's view of a short string.
+pub type ShortKey = [u32; 4];
+
 /// The distinct texts seen so far, numbered in order of appearance.
 #[derive(Debug, Default)]
 pub struct Labels {
     codes: HashMap<CompactString, u32>,
     texts: Vec<CompactString>,
+    /// The codes of short texts again, in a table that is smaller and quicker to search.
+    short: HashMap<ShortKey, u32>,
 }
 
 impl Labels {
@@ -24,10 +29,11 @@ impl Labels {
         self.texts.iter().skip(start).map(CompactString::as_str)
     }
 
-    /// Write the code of `cell(row)` for each row of `codes`.
+    /// Write the code of `cell(row)` for each row of `codes`. Rows may have a `key` as well.
     pub fn encode<'a>(
         &mut self,
         cell: impl Fn(usize) -> &'a str + Sync,
+        key: impl Fn(usize) -> Option<ShortKey> + Sync,
         codes: &mut [u32],
         context: &Context,
     ) -> Result<()> {
@@ -39,16 +45,29 @@ impl Labels {
             context.check()?;
             codes.par_chunks_mut(SLICE).enumerate().for_each(|(slice, codes)| {
                 for (row, code) in (round * ROUND + slice * SLICE..).zip(codes) {
-                    *code = self.codes.get(cell(row)).copied().unwrap_or(NEW);
+                    let known = key(row).map_or_else(|| self.codes.get(cell(row)), |key| self.short.get(&key));
+                    *code = known.copied().unwrap_or(NEW);
                 }
             });
+            // In sorted rows, a new text is followed by all its repeats.
+            let mut latest = (None, NEW);
             for (row, code) in (round * ROUND..).zip(codes).filter(|(_, code)| **code == NEW) {
-                *code = *self.codes.entry(cell(row).into()).or_insert_with(|| {
-                    self.texts.push(cell(row).into());
-                    self.texts.len() as u32 - 1
-                });
+                if key(row).is_none() || key(row) != latest.0 {
+                    latest = (key(row), self.add(cell(row)));
+                    self.short.extend(latest.0.map(|key| (key, latest.1)));
+                }
+                *code = latest.1;
             }
         }
         Ok(())
+    }
+
+    fn add(&mut self, text: &str) -> u32 {
+        if let Some(&code) = self.codes.get(text) {
+            return code;
+        }
+        self.codes.insert(text.into(), self.texts.len() as u32);
+        self.texts.push(text.into());
+        self.texts.len() as u32 - 1
     }
 }

@@ -86,7 +86,11 @@ fn read_plain(text: &[u8], mark: DecimalMark) -> Option<f64> {
     for (at, &byte) in text.iter().enumerate() {
         let (digit, is_mark) = (byte.wrapping_sub(b'0'), byte == mark);
         is_plain &= (digit < 10) | is_mark;
-        mantissa = select_unpredictable(is_mark, mantissa, mantissa.wrapping_mul(10).wrapping_add(digit.into()));
+        mantissa = select_unpredictable(
+            is_mark,
+            mantissa,
+            mantissa.wrapping_mul(10).wrapping_add(digit.into()),
+        );
         mark_at = select_unpredictable(is_mark, at, mark_at);
         marks += usize::from(is_mark);
     }
