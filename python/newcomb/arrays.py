@@ -34,10 +34,8 @@ def as_series(values: Any) -> pl.Series:
     if isinstance(values, str | bytes) or not hasattr(values, "__iter__"):
         raise DataError(f"expected a column of values, not {type(values).__name__}")
     try:
-        if _is_pandas(values) and isinstance(values.dtype, np.dtype) and values.dtype != object:
-            values = values.to_numpy()
-        elif _is_pandas(values):
-            values = values.to_numpy(dtype=object, na_value=None)
+        if _is_pandas(values):
+            values = _from_pandas(values)
         if isinstance(values, np.ma.MaskedArray) or getattr(values, "dtype", None) == np.dtype("O"):
             values = values.tolist()
         if isinstance(values, np.ndarray) or hasattr(values, "__arrow_c_stream__"):
@@ -69,6 +67,18 @@ def _is_pandas(data: object) -> bool:
     return hasattr(data, "iloc")
 
 
+def _from_pandas(column: Any) -> Any:
+    """Unwrap a pandas column without PyArrow, which the user may not have."""
+    dtype = column.dtype
+    if getattr(dtype, "storage", None) == "pyarrow":
+        return column.array.__arrow_array__()
+    if dtype.kind == "f":
+        return column.to_numpy(getattr(dtype, "numpy_dtype", dtype), na_value=np.nan)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return column.to_numpy()
+    return column.to_numpy(object, na_value=None)
+
+
 def numeric(series: pl.Series) -> pl.Series:
     """Widen a column of numbers, without loss, to a type that the core reads."""
     dtype = series.dtype
@@ -98,6 +108,11 @@ def as_floats(series: pl.Series) -> Floats:
 def texts(name: str, items: Any) -> pl.Series:
     """Make a column of text."""
     return pl.Series(name, items, dtype=pl.String)
+
+
+def nulls(length: int, dtype: type[pl.DataType] = pl.String) -> pl.Series:
+    """Make a column with nothing in it."""
+    return pl.Series([None], dtype=dtype).new_from_index(0, length)
 
 
 def nullable(name: str, values: NDArray[Any], dtype: type[pl.DataType] = pl.Float64) -> pl.Series:

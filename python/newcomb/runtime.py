@@ -93,7 +93,9 @@ def spread(
         client.cancel([*futures, held])
 
 
-def overlap(task: Callable[..., Outcome], items: Iterable[Item], *shared: Any) -> Generator[Outcome, None, None]:
+def overlap(
+    task: Callable[..., Outcome], items: Iterable[Item], *shared: Any
+) -> Generator[Outcome, None, None]:
     """Like `spread` on this machine, with two small tasks at a time, which report no progress.
 
     While one is in Python or another serial stretch, the other keeps the core's threads busy.

@@ -5,10 +5,10 @@ import sys
 from contextlib import contextmanager
 
 import httpx
+import newcomb as nc
 import numpy as np
 import polars as pl
 
-import newcomb as nc
 from tests.benchmarks.timing import best, command, megabytes, note, once, python, within
 
 ROWS = 10_000_000

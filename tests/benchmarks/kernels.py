@@ -2,13 +2,13 @@
 
 import warnings
 
+import newcomb as nc
 import numpy as np
 import polars as pl
 import polars_ds
 import pybenford
 from scipy.optimize import brentq
 
-import newcomb as nc
 from tests import oracles
 from tests.benchmarks.timing import best, faster, note
 

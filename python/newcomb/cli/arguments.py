@@ -109,9 +109,7 @@ def _screen(command: ArgumentParser) -> None:
     command.add_argument(
         "--statistic", metavar="S", help="chi2, g, kuiper, ks, mad, ...; not for rescaling"
     )
-    command.add_argument(
-        "--replicates", type=int, metavar="N", help="behind each critical value"
-    )
+    command.add_argument("--replicates", type=int, metavar="N", help="behind each critical value")
     command.add_argument("--by", metavar="COL", help="screen each value of this column separately")
     command.add_argument(
         "--min-transactions", type=int, metavar="N", help="rows needed for a test (50)"
@@ -208,7 +206,10 @@ def _simulate(command: ArgumentParser) -> None:
         type=_kind,
         default="dirac",
         metavar="KIND",
-        help="dirac (the default), uniform, rounding, undervaluation, none, or '{kind=\"threshold\", threshold=150}'",
+        help=(
+            "dirac (the default), uniform, rounding, undervaluation, none, or "
+            "'{kind=\"threshold\", threshold=150}'"
+        ),
     )
     command.add_argument(
         "--tau", type=float, help="the share of a fraudster's values that are manipulated (0.5)"

@@ -21,9 +21,12 @@ def _score(planted: Planted, result: ScreenResult) -> str:
         set(result.traders.filter("low_prices")["trader"]),
     )
     return (
-        f"This market is synthetic. The screen caught {len(flagged & inventors)} of the {len(inventors)} "
-        f"planted fraudsters who invent digits; {len(flagged - inventors)} of its {len(flagged)} flags were wrong. "
-        f"The low-price list has {len(low & cutters)} of the {len(cutters)} who cut their prices to 30%."
+        f"This market is synthetic. The screen caught {len(flagged & inventors)} of the "
+        f"{len(inventors)} "
+        f"planted fraudsters who invent digits; {len(flagged - inventors)} of its {len(flagged)} "
+        "flags were wrong. "
+        f"The low-price list has {len(low & cutters)} of the {len(cutters)} who cut their prices "
+        "to 30%."
     )
 
 

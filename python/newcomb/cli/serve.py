@@ -30,7 +30,10 @@ def run(arguments: Namespace) -> None:
     )
     print(f"Open http://127.0.0.1:{port}/?token={app.state.token}")
     print(
-        "The address holds the token, which the API takes as a bearer token. Ctrl-C stops the server and removes all uploads.",
+        (
+            "The address holds the token, which the API takes as a bearer token. Ctrl-C stops the "
+            "server and removes all uploads."
+        ),
         flush=True,
     )
     # The access log would record the token and the traders searched for.

@@ -65,6 +65,7 @@ def run(arguments: Namespace) -> None:
         write(planted.transactions, arguments.out)
     print(
         f"Wrote {len(market):,} rows of {len(market.accounts.names):,} traders to {arguments.out}: "
-        f"{planted.fraudsters.height:,} fraudsters, {int(planted.manipulated.sum()):,} manipulated rows."
+        f"{planted.fraudsters.height:,} fraudsters, {int(planted.manipulated.sum()):,} manipulated "
+        "rows."
     )
     print(f"Market: {base.quality.account()}" if arguments.market else "The market is synthetic.")

@@ -17,10 +17,10 @@ from newcomb.market.market import Market
 class AsymptoticTest(CountStrategy):
     """Compares a trader's statistic with its large-sample law (Cerioli et al. 2019, eq. 9).
 
-    That law is chi-square for the power divergences. For other statistics and for fitted laws it has
-    no closed form, and is simulated from samples of 65,536. The null hypothesis is that the rows are
-    independent draws from `law`. Real traders repeat shipments, so this raises many false alarms on
-    real data.
+    That law is chi-square for the power divergences. For other statistics and for fitted laws it
+    has no closed form, and is simulated from samples of 65,536. The null hypothesis is that the
+    rows are independent draws from `law`. Real traders repeat shipments, so this raises many false
+    alarms on real data.
     """
 
     kind: Literal["asymptotic"] = "asymptotic"

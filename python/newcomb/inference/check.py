@@ -35,7 +35,7 @@ _SHOWN = [name for name in get_args(Statistic) if name != "neyman"]
 
 @dataclass(eq=False)
 class CheckResult:
-    """What `check` found. An analysis that could give no verdict is None or absent, and in `skipped`."""
+    """What `check` found. An analysis with no verdict is None or absent, and is in `skipped`."""
 
     quality: Quality
     settings: dict[str, Any]
@@ -65,7 +65,10 @@ class CheckResult:
         if not self.laws:
             return next(iter(self.skipped.values())).capitalize() + "."
         (name, fit), *fitted = self.laws.items()
-        words = f"{fit.digits.capitalize()} of {fit.n:,} values against {name}: {fit.verdict[0].lower()}{fit.verdict[1:]}"
+        words = (
+            f"{fit.digits.capitalize()} of {fit.n:,} values against {name}: "
+            f"{fit.verdict[0].lower()}{fit.verdict[1:]}"
+        )
         if fit.p_value <= 0.01 and fit.effect_size >= 0.1:
             better = [
                 label for label, other in fitted if other.p_value > 0.01 or other.effect_size < 0.1
@@ -75,12 +78,15 @@ class CheckResult:
                 if better
                 else ""
             )
-            words += " A departure is a reason to look, not a finding: fixed prices, limits and repeats cause them too."
+            words += (
+                " A departure is a reason to look, not a finding: fixed prices, limits and "
+                "repeats cause them too."
+            )
         return words
 
     @property
     def table(self) -> pl.DataFrame:
-        """Every test, one per row: `test`, `digits`, `law`, `statistic`, `p_value`, `effect_size`."""
+        """One row per test: `test`, `digits`, `law`, `statistic`, `p_value`, `effect_size`."""
         law = next(iter(self.laws), "Benford")
         fits = [(name, fit) for name, fit in self.laws.items()]
         fits += [
@@ -167,7 +173,8 @@ def check(
     ((table, _),) = read_tables(source, quality, ledger=check_sign(sign), dated=period is not None)
     if len(table.currencies) > 1:
         raise DataError(
-            f"the values are in {', '.join(table.currencies)}, which are never pooled: choose with --only-currency"
+            f"the values are in {', '.join(table.currencies)}, which are never pooled: choose with "
+            "--only-currency"
         )
     measure = Measure.parse({"digits": digits, "law": law})
     sample, digits, law = Sample.of(table.value, sign), measure.digits, measure.law
@@ -214,7 +221,9 @@ def check(
                 )
             except OptionError as error:
                 result.skipped[statistic] = str(error)
-        result.statistics |= significand_fits(sample, replicates, seed)
+        result.statistics |= (
+            attempt("significands", partial(significand_fits, sample, replicates, seed)) or {}
+        )
     places: tuple[Digits, ...] = ("first", "second", "first_two")
     result.positions = {
         place: fit for place in places if (fit := attempt(place, partial(test, place)))

@@ -62,7 +62,7 @@ class Fit:
 
     @cached_property
     def effect_size(self) -> float:
-        """Cohen's w, less what sampling adds to it. It does not grow with n; under 0.1 is slight."""
+        """Cohen's w, less what sampling adds to it. Under 0.1 is slight, whatever n is."""
         if self.own_effect is not None:
             return self.own_effect
         return math.sqrt(
@@ -131,7 +131,10 @@ class Fit:
             return f"Consistent with the law ({evidence}).{caveat}"
         if self.effect_size < 0.1:
             return f"Close to the law: the gap is more than chance, but slight ({evidence})."
-        return f"Departs {'moderately' if self.effect_size < 0.3 else 'strongly'} from the law ({evidence})."
+        return (
+            f"Departs {'moderately' if self.effect_size < 0.3 else 'strongly'} from the law "
+            f"({evidence})."
+        )
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the observed digits against the law and its band."""
@@ -227,7 +230,8 @@ def require_some(n: int) -> None:
     """Refuse a sample that has nothing to compare."""
     if n < 2:
         raise NoVerdictError(
-            f"no verdict is possible on {n} value{'s' * (n != 1)}: digits only say something of many"
+            f"no verdict is possible on {n} value{'s' * (n != 1)}: digits only say something of "
+            "many"
         )
 
 
@@ -236,9 +240,10 @@ def monte_carlo_p(test: _core.Test, scores: int, plan: Plan) -> Floats:
     replicates, exceedances = (
         Tracks.run(test, scores, _SOLE_SAMPLE, plan).state[0].astype(np.float64).T
     )
-    return np.where(
+    p_values: Floats = np.where(
         exceedances == plan.stop_at, exceedances / replicates, (exceedances + 1) / (replicates + 1)
     )
+    return p_values
 
 
 def fit_counts(
@@ -282,6 +287,7 @@ def fit_counts(
 def significand_fits(sample: Sample, replicates: int, seed: int) -> dict[str, Fit]:
     """Test sum invariance and the fractional significand, on the same replicates."""
     require_some(len(sample))
+    sample.require_digits(2, "significands")
     q, distance = _core.significand_statistics(sample.values)
     # A replicate has 9,000 cells, so a p-value that is plainly large stops early.
     plan = Plan(replicates, stop_at=200 if replicates > 200 else NEVER)

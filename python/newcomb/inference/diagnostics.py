@@ -98,8 +98,8 @@ def summation(
 ) -> pl.DataFrame:
     """Sum the values with each leading digits. A few huge or much repeated amounts stand out.
 
-    The frame has `digit`, `sum`, and the `observed` and `expected` shares of the total. Equal shares
-    are expected only of values of one magnitude, so no p-value is given.
+    The frame has `digit`, `sum`, and the `observed` and `expected` shares of the total. Equal
+    shares are expected only of values of one magnitude, so no p-value is given.
     """
     digits = checked_digits(digits)
     sums = _core.summation(Sample.of(values, sign).values, digits)
@@ -114,8 +114,8 @@ def second_order(
 ) -> pl.DataFrame:
     """Count the digits of the non-zero gaps between sorted values, as exact decimals.
 
-    The frame has `digit`, `count`, and the `observed` and `expected` (Benford) shares. Gaps are only
-    roughly Benford, and dense rounded data peak at 10, 20, ..., so no p-value is given.
+    The frame has `digit`, `count`, and the `observed` and `expected` (Benford) shares. Gaps are
+    only roughly Benford, and dense rounded data peak at 10, 20, ..., so no p-value is given.
     """
     digits = checked_digits(digits)
     counts = _core.second_order(Sample.of(values, sign).ordered, digits).astype(np.int64)
@@ -190,7 +190,7 @@ def distortion(values: Any, *, sign: Sign = "positive") -> Distortion:
 
 
 def duplicates(values: Any, top: int = 20, *, sign: Sign = "positive") -> pl.DataFrame:
-    """List the `top` most repeated values with their `count` and `total`, the larger first in a tie."""
+    """List the `top` most repeated values with their `count` and `total`."""
     leading = _core.most_repeated(Sample.of(values, sign).ordered, max(top, 0))
     counts, amounts = np.array(leading, np.float64).reshape(-1, 2).T
     return pl.DataFrame(
@@ -201,7 +201,7 @@ def duplicates(values: Any, top: int = 20, *, sign: Sign = "positive") -> pl.Dat
 def rows_behind(
     values: Any, digit: int, digits: Digits | None = None, *, sign: Sign = "positive"
 ) -> pl.DataFrame:
-    """List the values with a suspect digit, such as 4 or 49, and their `index` from 0, largest first."""
+    """List the values with a suspect digit (4, or 49) and their `index` from 0, largest first."""
     sample = Sample.of(values, sign)
     digits = checked_digits(
         digits or ("first" if digit < 10 else "first_two" if digit < 100 else "first_three")
@@ -223,7 +223,7 @@ def conformity_by_period(
     sign: Sign = "positive",
     seed: int = 0,
 ) -> pl.DataFrame:
-    """Test each period with chi-square: `period`, `n`, `statistic`, `p_value`, `effect_size`, `note`.
+    """Chi-square by period: `period`, `n`, `statistic`, `p_value`, `effect_size`, `note`.
 
     Values without a date form a null period. A period with no verdict has the reason as its note.
     """

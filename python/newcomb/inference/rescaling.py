@@ -35,14 +35,14 @@ class RescalingTest(Strategy):
     """Compares a trader with copies of itself whose groups of values are rescaled at random.
 
     The null hypothesis is scale invariance: an honest trader's values do not know where the decimal
-    grid lies, however they cluster. Each distinct value counts once, round prices are set aside, and
-    the rest are grouped by the size of the shipment. Three scores are taken: `overall` (first-digit
-    chi-square), `uniform` (too many high digit pairs) and `spike` (one pair far too often). The
-    p-value is three times the smallest of theirs, which names the pattern.
+    grid lies, however they cluster. Each distinct value counts once, round prices are set aside,
+    and the rest are grouped by the size of the shipment. Three scores are taken: `overall`
+    (first-digit chi-square), `uniform` (too many high digit pairs) and `spike` (one pair far too
+    often). The p-value is three times the smallest of theirs, which names the pattern.
 
     The design is ours and unpublished. The null is exact if the groups' scales are independent and
-    uniform; the grouping is a heuristic, validated by measurement only. The test cannot see one value
-    repeated exactly, round values, or prices scaled down by a constant factor.
+    uniform; the grouping is a heuristic, validated by measurement only. The test cannot see one
+    value repeated exactly, round values, or prices scaled down by a constant factor.
     """
 
     kind: Literal["rescaling"] = "rescaling"

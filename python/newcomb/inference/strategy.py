@@ -37,7 +37,7 @@ class Strategy(Model):
     replicates: Replicates = 10_000
     """The size of the null distribution behind a critical value, or a p-value under `alpha`."""
     exceedances: Annotated[int, Field(ge=1, le=10_000)] = 10
-    """Under `fdr`, a trader stops at this many. Its p-value's relative error is about 1/sqrt of it."""
+    """Under `fdr`, a trader stops at this many. With 10, its p-value is good to a third."""
 
     score_names: ClassVar[tuple[str, ...]] = ("statistic",)
     caution: ClassVar[str | None] = INDEPENDENCE_WARNING
@@ -83,15 +83,8 @@ class Strategy(Model):
     def label(self) -> str:
         """A short name for tables."""
         own = self.model_dump(exclude_defaults=True, exclude={"kind", "replicates", "exceedances"})
-        return " ".join(
-            [
-                self.kind,
-                *(
-                    value["kind"] if isinstance(value, dict) else str(value)
-                    for value in own.values()
-                ),
-            ]
-        )
+        values = [getattr(self, name) for name in own]
+        return " ".join([self.kind, *(str(getattr(value, "kind", value)) for value in values)])
 
     def run(
         self,
@@ -108,13 +101,13 @@ class Strategy(Model):
         )
 
     def plan_at(self, alpha: float) -> Plan:
-        """Plan the paper's rule: a fixed number of replicates, with at least 10 beyond the level."""
+        """Plan the paper's rule: a fixed number of replicates, at least 10 beyond the level."""
         level = alpha / len(self.score_names)
         replicates = max(self.replicates, math.ceil(10 / level))
         return Plan(replicates, critical_rank=math.floor(level * (replicates + 1) + 1e-9))
 
     def plan_to_decide(self, alpha: float) -> Plan:
-        """Plan no more than the decision of `plan_at` takes, which is known at the critical rank."""
+        """Plan only for the decision of `plan_at`, which is known at the critical rank."""
         full = self.plan_at(alpha)
         return Plan(full.until, stop_at=full.critical_rank)
 

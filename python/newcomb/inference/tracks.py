@@ -50,26 +50,16 @@ class Tracks:
         plan: Plan,
         resumed: NDArray[np.uint64] | None = None,
     ) -> Self:
-        """Run the traders on from `resumed`, their `state` so far.
-
-        With a fixed number of replicates B and b exceedances, p = (b + 1)/(B + 1). When stopping at
-        h exceedances, p = h/(t + h - b) after t replicates, which is valid whenever the run ends
-        (Fischer, Barry and Ramdas, arXiv 2404.15586).
-        """
+        """Run the traders on from `resumed`, their `state` so far."""
         start = np.zeros(0, np.uint64) if resumed is None else resumed.ravel()
         samples, scored, state = test.advance(
             traders, start, plan.until, plan.stop_at, plan.critical_rank
         )
         samples, state = samples.reshape(-1, 4), state.reshape(-1, scores, 2)
-        observed, departure, critical = scored.reshape(-1, scores, 3).transpose(2, 0, 1)
-        replicates, exceedances = state.astype(np.float64).transpose(2, 0, 1)
-        if plan.stop_at == NEVER:
-            p_values = (exceedances + 1) / (replicates + 1)
-        else:
-            p_values = plan.stop_at / (replicates + plan.stop_at - exceedances)
+        observed, departure, critical, p_values = scored.reshape(-1, scores, 4).transpose(2, 0, 1)
         tested = samples[:, 0] > 0
         p_values[~tested] = np.nan
-        running = tested & (exceedances < plan.stop_at).any(axis=1) & (plan.stop_at != NEVER)
+        running = tested & (state[:, :, 1] < plan.stop_at).any(axis=1) & (plan.stop_at != NEVER)
         return cls(samples, observed, departure, critical, state, p_values, running)
 
     @classmethod
@@ -88,7 +78,7 @@ class Tracks:
 
     @property
     def combined_p(self) -> Floats:
-        """The smallest p-value of each trader, with Bonferroni's factor for the number of scores."""
+        """The smallest p-value of each trader, times the number of scores."""
         combined: Floats = np.minimum(1, self.p_values.shape[1] * self.p_values.min(axis=1))
         return combined
 

@@ -30,9 +30,9 @@ class TwoStageTest(Strategy):
 
     A trader is rejected when V12 passes its exact 1 - alpha quantile, and V1 or V2 passes its own
     among the replicates that did so too. That decision, at `alpha` (0.01 by default), is `flagged`,
-    and `pattern` names the digit. The `p_value` is that of the first stage alone, so it can be small
-    without a flag. The null hypothesis is that the rows are independent draws from `law`. Real
-    traders repeat shipments, so this raises many false alarms on real data.
+    and `pattern` names the digit. The `p_value` is that of the first stage alone, so it can be
+    small without a flag. The null hypothesis is that the rows are independent draws from `law`.
+    Real traders repeat shipments, so this raises many false alarms on real data.
     """
 
     kind: Literal["two-stage"] = "two-stage"
@@ -90,7 +90,8 @@ class TwoStageTest(Strategy):
         check_seed(seed)
         if self.kept / alpha > 10 * limits.REPLICATES:
             raise LimitError(
-                f"alpha: keeping {self.kept:,} at {alpha:g} takes over {10 * limits.REPLICATES:,} replicates"
+                f"alpha: keeping {self.kept:,} at {alpha:g} takes over {10 * limits.REPLICATES:,} "
+                "replicates"
             )
         sizes = np.asarray(n).clip(1, _ANCHORS[-1])
         around = np.searchsorted(_ANCHORS, sizes), np.searchsorted(_ANCHORS, sizes, "right") - 1
@@ -115,7 +116,7 @@ class TwoStageTest(Strategy):
             critical_value=critical[:, stage],
             departure=tracks.observed[:, 0],
             pattern=names[joint * (first + 2 * second)],
-            digits=tracks.samples[:, 2] + 10.0,
+            digits=tracks.samples[:, 2].astype(np.float64) + 10,
             weak=tracks.samples[:, 0] < FEW_VALUES,
             rejected=joint & (first | second),
         )

@@ -1,4 +1,4 @@
-"""The versioned format of saved markets and results: a zip of `manifest.json` and Parquet tables."""
+"""Saved markets and results, versioned: a zip of `manifest.json` and Parquet tables."""
 
 import io
 import json
@@ -60,14 +60,16 @@ def _load(
                     for entry in archive.infolist()
                 ):
                     raise LimitError(
-                        f"it unpacks to over {limits.COMPRESSION_RATIO} times its size, which is the limit"
+                        f"it unpacks to over {limits.COMPRESSION_RATIO} times its size, which is "
+                        "the limit"
                     )
                 manifest = json.loads(archive.read(_MANIFEST))
                 if manifest["format"] != f"newcomb-{kind}":
                     raise FileError(f"it is a {manifest['format']}, not a saved {kind}")
                 if manifest["format_version"] > FORMAT_VERSION:
                     raise FileError(
-                        f"it has format version {manifest['format_version']}, which needs a newer newcomb"
+                        f"it has format version {manifest['format_version']}, which needs a newer "
+                        "newcomb"
                     )
                 *tables, set_aside = (
                     pl.read_parquet(archive.read(f"{name}.parquet"))

@@ -24,7 +24,10 @@ _SEPARATORS = ",;\t|@~^: "
 # For a single column, whose cells may hold decimal commas.
 _NO_SEPARATOR = "\x1f"
 _HEAD_BYTES = 2**19
-_TOO_LONG = f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters, or a quote is not closed"
+_TOO_LONG = (
+    f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters, or a quote is "
+    "not closed"
+)
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ def without_blank_rows(
 
 
 def _parse_regular(block: bytes, layout: _Layout) -> pl.DataFrame | None:
-    """Parse with Polars, which is many times faster, if each line is one row that fits the header."""
+    """Parse with Polars, many times faster, if each line is one row that fits the header."""
     if layout.padded_quotes:
         return None
     # One more field allows for a trailing separator.
@@ -157,7 +160,8 @@ def _parse_irregular(block: bytes, layout: _Layout, first_row: int) -> tuple[pl.
                 "\n" in cell and cell.count(layout.separator) >= max(width - 1, 1) for cell in cells
             ):
                 raise FileError(
-                    f"row {first_row + len(rows)}: a quote is not closed, so the next rows would be lost"
+                    f"row {first_row + len(rows)}: a quote is not closed, so the next rows would "
+                    "be lost"
                 )
             rows.append(cells)
     except csv.Error:
@@ -169,7 +173,8 @@ def _parse_irregular(block: bytes, layout: _Layout, first_row: int) -> tuple[pl.
         at = int(overlong.argmax())
         raise FileError(
             f"{overlong.sum():,} rows have more fields than the header's {width}, such as row "
-            f"{first_row + at}: {layout.separator.join(rows[at])[:80]!r}. Check --separator and --header-row"
+            f"{first_row + at}: {layout.separator.join(rows[at])[:80]!r}. Check --separator and "
+            "--header-row"
         )
     columns = islice(zip_longest([None] * width, *rows), width)
     return pl.DataFrame(

@@ -28,7 +28,7 @@ def built_in_studies() -> dict[str, Path]:
 
 
 def load_study(name: str | Path) -> Study:
-    """Read a study file, or a built-in study by its name. A market's path is relative to the file."""
+    """Read a study file, or a built-in study. A market's path is relative to the file."""
     built_in = built_in_studies()
     path = built_in.get(str(name), Path(name))
     if not path.exists():
@@ -64,9 +64,9 @@ def run_study(
 ) -> StudyResult:
     """Estimate size, power and the share of wrong flags in every cell of a study.
 
-    `market`, if given, takes the place of the one that the study names. Finished work is added to the
-    `checkpoint` file, from which a killed run resumes. `scheduler` is a Dask client or address. None
-    of these three, nor `threads`, changes the result for a given market.
+    `market`, if given, takes the place of the one that the study names. Finished work is added to
+    the `checkpoint` file, from which a killed run resumes. `scheduler` is a Dask client or address.
+    None of these three, nor `threads`, changes the result for a given market.
     """
     study = study if isinstance(study, Study) else load_study(study)
     with runtime.running(threads, progress), runtime.connected(scheduler) as client:
@@ -91,7 +91,8 @@ def _journal(path: Path, study: Study, market: Market) -> Iterator[Journal]:
         written = path.read_bytes() if path.exists() else b""
         if not (written.startswith(header) or header.startswith(written)):
             raise FileError(
-                "it is not a checkpoint of this study, market and version; delete it or name another"
+                "it is not a checkpoint of this study, market and version; delete it or name "
+                "another"
             )
         # A kill can leave half a line.
         whole = written[: written.rfind(b"\n") + 1]

@@ -58,7 +58,7 @@ def _chosen(
         )
     sheets = {}
     for name in wanted:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.total_height * sheet.total_width > _MOST_CELLS:
             raise LimitError(f"sheet {name!r} spans over {_MOST_CELLS:,} cells, which is the limit")
         rows = sheet.to_python(skip_empty_area=False)
@@ -73,7 +73,8 @@ def _chosen(
     best = {name: sheet for name, sheet in sheets.items() if sheet[0].roles == most}
     if len(best) > 1 and options.sheet != "*":
         raise FileError(
-            f"the table could be on sheets {', '.join(map(repr, best))}: give --sheet NAME, or --sheet '*' for all"
+            f"the table could be on sheets {', '.join(map(repr, best))}: give --sheet NAME, or "
+            "--sheet '*' for all"
         )
     return best
 

@@ -5,6 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from io import BufferedWriter
 from pathlib import Path
 from typing import IO
 
@@ -62,7 +63,7 @@ def _failing_as(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def atomically(path: Path) -> Iterator[IO[bytes]]:
+def atomically(path: Path) -> Iterator[BufferedWriter]:
     """Open a file that takes the place of `path` only once it is complete."""
     with _failing_as(path):
         draft = _beside(path)

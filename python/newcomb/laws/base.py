@@ -27,6 +27,10 @@ class DigitLaw(Model):
         """Say which digits the law is stated on."""
         return self.digits
 
+    def finest_digits(self) -> Digits:
+        """Say how much of a value the law can speak for."""
+        return self.own_digits() or "first_three"
+
     def chosen(self, digits: Digits | None) -> Digits:
         """Resolve the digits that a caller means."""
         return checked_digits(digits or self.own_digits() or "first")

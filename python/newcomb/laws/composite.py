@@ -33,6 +33,10 @@ class Mixture(DigitLaw):
         stated = [own for law in self.laws if (own := law.own_digits())]
         return self.digits or min(stated, key=lambda own: len(labels(own)), default=None)
 
+    def finest_digits(self) -> Digits:
+        finest = [law.finest_digits() for law in self.laws]
+        return self.digits or min(finest, key=lambda own: len(labels(own)))
+
     def _probabilities(self, digits: Digits) -> Floats:
         parts = np.array([law.probabilities(digits) for law in self.laws])
         mixed: Floats = np.average(parts, axis=0, weights=self.weights)
@@ -49,6 +53,9 @@ class _Closest(DigitLaw):
     @property
     def is_fitted(self) -> bool:
         return self.mean is None
+
+    def finest_digits(self) -> Digits:
+        return self.digits or "first"
 
     def solve(self, means: ArrayLike | None = None, digits: Digits | None = None) -> Solution:
         """Solve for the law's own mean, or for many means at once."""

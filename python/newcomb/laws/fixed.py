@@ -99,7 +99,7 @@ class Given(DigitLaw):
         return self
 
     def _probabilities(self, digits: Digits) -> Floats:
-        return np.array(self.shares) / sum(self.shares)
+        return np.array(self.shares, np.float64) / float(sum(self.shares))
 
 
 class Estimated(DigitLaw):

@@ -38,7 +38,10 @@ _PLACEHOLDERS = frozenset(
         "\\n",
     ]
 )
-_TOTAL_WORD = r"((grand |sub-? ?)?tota(l|ls|le|les|al)( g[eé]n[eé]rale?| geral| complessivo)?|sum|summe|gesamt|итого|всего|всього|разом)"
+_TOTAL_WORD = (
+    r"((grand |sub-? ?)?tota(l|ls|le|les|al)( g[eé]n[eé]rale?| geral| complessivo)?|sum|summe|"
+    r"gesamt|итого|всего|всього|разом)"
+)
 TOTAL = rf"(?i)^\s*{_TOTAL_WORD}\s*:?\s*$"
 SUBTOTAL = rf"(?i)^\s*{_TOTAL_WORD}\b|\b{_TOTAL_WORD}\s*:?\s*$"
 _TOTAL_STEMS = ("tota", "sum", "gesamt", "ого", "его", "разом")

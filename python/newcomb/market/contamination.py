@@ -64,7 +64,7 @@ class ContaminationModel(Model):
 
 
 def _leading_digits(law: DigitLaw) -> Digits:
-    digits = law.own_digits() or "first_two"
+    digits = law.finest_digits()
     if digits in ("second", "third"):
         raise OptionError(f"law: values need leading digits, and this law has only the {digits}")
     return digits
@@ -72,7 +72,7 @@ def _leading_digits(law: DigitLaw) -> Digits:
 
 def _spread(law: DigitLaw) -> Floats:
     """Extend a law to three digits, with the further ones uniform."""
-    shares = law.probabilities(_leading_digits(law) if law.own_digits() else "first_three")
+    shares = law.probabilities(_leading_digits(law))
     return np.repeat(shares, 900 // len(shares)) / (900 // len(shares))
 
 
@@ -133,7 +133,7 @@ class LawFraud(ContaminationModel):
         )
 
     def invented(self, genuine: DigitLaw) -> Floats:
-        return _spread(self.law.model_copy(update={"digits": _leading_digits(self.law)}))
+        return _spread(self.law)
 
 
 class ThresholdFraud(ContaminationModel):
@@ -170,9 +170,9 @@ class RoundingFraud(ContaminationModel):
         return round_significant(values, self.significant_digits)
 
     def invented(self, genuine: DigitLaw) -> Floats:
-        leads = round_significant(labels("first_three") + 0.5, self.significant_digits).astype(
-            np.int64
-        )
+        leads = round_significant(
+            labels("first_three").astype(np.float64) + 0.5, self.significant_digits
+        ).astype(np.int64)
         return np.bincount(np.where(leads == 1000, 0, leads - 100), _spread(genuine), 900).astype(
             np.float64
         )
@@ -210,7 +210,7 @@ class MixedFraud(ContaminationModel):
         return self
 
     def _chances(self) -> Floats:
-        weights = np.array(self.weights or [1.0] * len(self.parts))
+        weights = np.array(self.weights or [1.0] * len(self.parts), np.float64)
         return weights / float(weights.sum())
 
     def manipulate(
@@ -226,7 +226,8 @@ class MixedFraud(ContaminationModel):
         return declared
 
     def invented(self, genuine: DigitLaw) -> Floats:
-        return self._chances() @ np.array([part.invented(genuine) for part in self.parts])
+        mixed: Floats = self._chances() @ np.array([part.invented(genuine) for part in self.parts])
+        return mixed
 
 
 Contamination = Annotated[

@@ -112,8 +112,10 @@ class _Numbers:
                     at = int(np.argmax(np.abs(ways[0] - ways[1]) > 0))
                     self.doubt = (
                         f"{_place(self.sheet, role)}, row {batch.rows[at]}: {cells[at].strip()!r} "
-                        f"could be {ways[0][at]:.10g} or {ways[1][at]:.10g}, and nothing else in the "
-                        "table says which: give --decimal-mark . or --decimal-mark , (Python: decimal_mark=)"
+                        f"could be {ways[0][at]:.10g} or {ways[1][at]:.10g}, and nothing else in "
+                        "the "
+                        "table says which: give --decimal-mark . or --decimal-mark , (Python: "
+                        "decimal_mark=)"
                     )
                 if point or comma:
                     self.comma = False
@@ -151,8 +153,10 @@ class _Numbers:
             if not count:
                 continue
             finding = (
-                f"{_place(self.sheet, role)}: {count:,} of {self.filled[role]:,} cells are not numbers "
-                f"with a decimal {'comma' if self.comma else 'point'}, such as {', '.join(self.examples[role])}"
+                f"{_place(self.sheet, role)}: {count:,} of {self.filled[role]:,} cells are not "
+                "numbers "
+                f"with a decimal {'comma' if self.comma else 'point'}, such as "
+                f"{', '.join(self.examples[role])}"
             )
             if count > max(2, 0.05 * self.filled[role]) or count == self.filled[role]:
                 raise DataError(f"{finding}. Check --{role} and --decimal-mark")
@@ -205,7 +209,8 @@ class _Dates:
         if self.needed and self.unreadable > max(2, 0.05 * self.filled):
             raise DataError(
                 f"{_place(self.sheet, 'date')}: {self.unreadable:,} cells are not dates, such as "
-                f"{self.example[:30]!r}: give --date-format, such as %d/%m/%Y (Python: date_format=)"
+                f"{self.example[:30]!r}: give --date-format, such as %d/%m/%Y (Python: "
+                "date_format=)"
             )
 
     def read(self, batch: Batch) -> NDArray[np.datetime64] | None:

@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from newcomb import _core, limits, runtime
-from newcomb.arrays import Codes, Mask, stack, stack_frames, texts
+from newcomb.arrays import Codes, Mask, nulls, stack, stack_frames, texts
 from newcomb.errors import DataError, LimitError
 from newcomb.laws.digits import Sign
 from newcomb.market.cells import SUBTOTAL, TOTAL, tidier, tidy_all, totals
@@ -91,7 +91,7 @@ class _Assembly:
         quantity = parsed.amounts["quantity"]
         if not (quantity.min(initial=1) > 0 and quantity.max(initial=1) < np.inf):
             quantity = np.where((quantity > 0) & (quantity < np.inf), quantity, np.nan)
-        numbers = {
+        numbers: dict[str, NDArray[Any] | None] = {
             "value": parsed.amounts["value"],
             "quantity": quantity,
             "row": batch.rows,
@@ -152,7 +152,7 @@ class _Assembly:
     ) -> pl.DataFrame:
         rows = np.flatnonzero(reasons < len(REASONS))
         quality.count(reasons[rows])
-        absent = texts("", []).clear(len(rows))
+        absent = nulls(len(rows))
         cells = [
             batch.cells[role].gather(rows).cast(pl.String) if role in batch.cells else absent
             for role in SHOWN

@@ -21,9 +21,9 @@ from newcomb.market.table import Table
 class Market:
     """Transactions with a trader and a positive value, and perhaps a product and a quantity.
 
-    `data` is a Polars, lazy Polars, pandas or Arrow table, a dictionary of columns, or the result of
-    `newcomb.scan`. `options` are those of `MarketOptions`, such as `trader="Importer"`. Ids and codes
-    are text. Rows that cannot be used are kept in `set_aside` with the reason.
+    `data` is a Polars, lazy Polars, pandas or Arrow table, a dictionary of columns, or the result
+    of `newcomb.scan`. `options` are those of `MarketOptions`, such as `trader="Importer"`. Ids and
+    codes are text. Rows that cannot be used are kept in `set_aside` with the reason.
 
     >>> market = Market({"trader": ["A", "A", "N/A"], "value": [12.5, -3.0, 7.0]})
     >>> market.quality.account()
@@ -135,16 +135,13 @@ class Market:
     def account_of(self, trader: object, currency: str | None = None) -> int:
         """Find a trader's account."""
         code = self.table.text["trader"].find(str(trader))
-        start, end = (
-            (0, 0)
-            if code is None
-            else np.searchsorted(self._accounts[1], np.uint32([code, code + 1]))
-        )
+        wanted = np.array([0, 0] if code is None else [code, code + 1], np.uint32)
+        start, end = np.searchsorted(self._accounts[1], wanted).tolist()
         if start == end:
             raise OptionError(f"trader: there is no trader {trader!r} in this market")
         if end - start == 1 and not currency:
             return int(start)
-        currencies = self.account_currencies[int(start) : int(end)].to_list()
+        currencies = self.account_currencies[start:end].to_list()
         if currency not in currencies:
             raise OptionError(
                 f"currency: trader {trader!r} declares in {', '.join(currencies)}; name one"

@@ -24,7 +24,8 @@ ROLES = (
 class MarketOptions(Model):
     """Which column plays each role, how its cells are written, and which rows are wanted.
 
-    A role left as None is found by its usual names. An empty name says that there is no such column.
+    A role left as None is found by its usual names. An empty name says that there is no such
+    column.
     """
 
     trader: str | None = None

@@ -34,7 +34,7 @@ class Quality:
 
     rows_used: int = 0
     set_aside: pl.DataFrame = field(default_factory=_no_rows)
-    """The rows that were not used: `file`, `row`, `reason`, and their cells as they were written."""
+    """The unused rows: `file`, `row`, `reason`, and their cells as they were written."""
     reasons: dict[str, int] = field(default_factory=dict)
     """How many rows were set aside for each reason."""
     columns: dict[str, str] = field(default_factory=dict)
@@ -70,5 +70,8 @@ class Quality:
     def account(self) -> str:
         """State the account in one line."""
         why = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.items())
-        line = f"{self.rows_read:,} rows read = {self.rows_used:,} used + {self.rows_set_aside:,} set aside"
+        line = (
+            f"{self.rows_read:,} rows read = {self.rows_used:,} used + {self.rows_set_aside:,} set "
+            "aside"
+        )
         return f"{line} ({why})" if why else line

@@ -7,7 +7,7 @@ from functools import cache
 
 import polars as pl
 
-from newcomb import limits
+from newcomb import _core, limits
 from newcomb.errors import ColumnError, LimitError
 from newcomb.market.options import ROLES, MarketOptions
 
@@ -176,10 +176,16 @@ def _distinct(columns: Sequence[pl.Series], candidates: list[int]) -> list[int]:
 
 def _is_empty(column: pl.Series) -> bool:
     if column.dtype == pl.String:
-        return not (column.str.strip_chars() != "").any()
+        return not any(cell.strip() for cell in _distinct_cells(column))
     return (column.fill_nan(None) if column.dtype.is_float() else column).null_count() == len(
         column
     )
+
+
+def _distinct_cells(column: pl.Series) -> list[str]:
+    labels = _core.Labels()
+    labels.encode(column)
+    return labels.texts(0)
 
 
 def _listing(columns: Sequence[pl.Series]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from newcomb.arrays import Floats, Index, stack, texts
+from newcomb.arrays import Floats, Index, nulls, stack
 from newcomb.market.coded import Coded
 
 TEXT_ROLES = ("trader", "product", "origin", "unit", "currency", "by")
@@ -79,9 +79,7 @@ class Table:
         }
         if all(t.declaration is None for t in tables):
             return cls(text, numbers)
-        ids = [
-            texts("", []).clear(len(t)) if t.declaration is None else t.declaration for t in tables
-        ]
+        ids = [nulls(len(t)) if t.declaration is None else t.declaration for t in tables]
         return cls(text, numbers, stack(ids))
 
     def __len__(self) -> int:

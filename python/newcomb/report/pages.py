@@ -33,7 +33,10 @@ def trader_view(dossier: Dossier) -> dict[str, Any]:
     """Gather what a trader's section shows."""
     figures = []
     if dossier.is_tested:
-        band = "Tested values by their digits. The pale band holds 95% of honest traders like this one."
+        band = (
+            "Tested values by their digits. The pale band holds 95% of honest traders like this "
+            "one."
+        )
         figures.append((image(dossier.plot_digits), band))
         figures.append(
             (
@@ -121,9 +124,9 @@ def check_page(result: "CheckResult") -> str:
         **{fit.digits: fit for fit in list(result.laws.values())[:1]},
     }
     frames = {f"{digits.capitalize()}. {fit.verdict}": fit.banded for digits, fit in fits.items()}
+    last_two = result.last_two.table if result.last_two else None
     others = {
-        "Last two digits, which should be about equally common.": result.last_two
-        and result.last_two.table,
+        "Last two digits, which should be about equally common.": last_two,
         "Summation: a tall bar is a few large or much repeated amounts.": result.summation,
         "Second order: the digits of the gaps between sorted values.": result.second_order,
     }

@@ -250,7 +250,10 @@ def check_lists(result: "CheckResult", top: int = 10) -> list[tuple[str, Shown]]
     if result.duplicates is not None and result.duplicates.height:
         lists.append(("Most repeated values", shown(result.duplicates.head(top))))
     if (rows := result.suspect_rows) is not None:
-        title = f"Largest of the {rows.height:,} values starting with {result.suspect_digits}, the pair most in excess"
+        title = (
+            f"Largest of the {rows.height:,} values starting with {result.suspect_digits}, the "
+            "pair most in excess"
+        )
         lists.append(
             (title, shown(rows.head(top), "row", "declaration", "date", "trader", "value"))
         )

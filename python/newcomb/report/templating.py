@@ -38,7 +38,10 @@ def _environment() -> Environment:
 def content_policy() -> str:
     """Allow a page its own style, script and images, and nothing from anywhere else."""
     digest = base64.b64encode(hashlib.sha256(render("sort.js").encode()).digest()).decode()
-    return f"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'sha256-{digest}'; form-action 'self'; base-uri 'none'"
+    return (
+        "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src "
+        f"'sha256-{digest}'; form-action 'self'; base-uri 'none'"
+    )
 
 
 def render(template: str, /, **context: Any) -> str:

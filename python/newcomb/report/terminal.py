@@ -78,7 +78,8 @@ def screen_text(
     if settings.evidence and (low := int(result.traders["low_prices"].sum())):
         listing = table_text(tables.low_price_table(result.low_prices.head(min(low, top, 5))))
         parts.append(
-            f"Low prices: {low:,} traders have over a quarter of their comparable rows far under their peers'\n{listing}"
+            f"Low prices: {low:,} traders have over a quarter of their comparable rows far under "
+            f"their peers'\n{listing}"
         )
     if audits is not None or order != "evidence":
         parts.append(

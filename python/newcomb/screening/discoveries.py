@@ -16,7 +16,7 @@ _SPARE_DRAWS = 1_000_000_000
 
 
 def q_values(p_values: Floats) -> Floats:
-    """Give the smallest false discovery rate at which each trader is flagged. NaN is not counted."""
+    """Give the smallest false discovery rate at which each trader is flagged. NaN is skipped."""
     order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
     scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
     q = np.full(len(p_values), np.nan)

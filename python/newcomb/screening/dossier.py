@@ -229,7 +229,7 @@ class Dossier:
         )
 
     def among_peers(self, product: str | None = None) -> tuple[str, pl.DataFrame]:
-        """Name one good, and give its `quantity` and `value` with whether each row is the trader's `own`.
+        """Name one good, and list `quantity`, `value` and whether each row is the trader's `own`.
 
         The good is that of `product`, or the one with the largest value gap or the most rows.
         """
@@ -279,7 +279,7 @@ class Dossier:
         return plot_null(self.null_distribution(), self.row["statistic"], ax)
 
     def plot_market(self, ax: "Axes | None" = None, product: str | None = None) -> "Axes":
-        """Draw quantity against value, the trader's rows among the market's (the paper's Figure 1)."""
+        """Draw quantity against value, the trader among the market (the paper's Figure 1)."""
         from newcomb.report.plots import plot_market
 
         return plot_market(*self.among_peers(product), ax)
@@ -307,7 +307,10 @@ def finding(row: dict[str, Any]) -> str:
     elif row["flagged"]:
         words = f"Flagged: {digit_pattern(row)}."
         if row.get("invented_share"):
-            words += f" About {row['invented_share']:.0%} of the tested values would have to be invented to explain it."
+            words += (
+                f" About {row['invented_share']:.0%} of the tested values would have to be "
+                "invented to explain it."
+            )
     elif row["p_value"] <= 0.01:
         words = (
             f"Not flagged. There are {digit_pattern(row)}, but the evidence falls short of a flag."
@@ -317,5 +320,8 @@ def finding(row: dict[str, Any]) -> str:
             ", though the test was weak." if row["status"] != "tested" else "."
         )
     if row.get("n_low"):
-        words += f" {row['n_low']:,} of {row['n_compared']:,} comparable rows have a unit price far under other traders'."
+        words += (
+            f" {row['n_low']:,} of {row['n_compared']:,} comparable rows have a unit price far "
+            "under other traders'."
+        )
     return words

@@ -69,10 +69,14 @@ class Health:
         """The finding in plain words."""
         if not self.tested:
             return "No trader could be tested, so the digits say nothing about these data."
-        found = f"{self.small:,} of {self.tested:,} tested traders ({self.small / self.tested:.1%}) have p <= 0.01"
+        found = (
+            f"{self.small:,} of {self.tested:,} tested traders ({self.small / self.tested:.1%}) "
+            "have p <= 0.01"
+        )
         if self.is_sound:
             return f"{found}. Chance (1%) and a few fraudsters can explain that."
         return (
-            f"{found}, more than chance and a few fraudsters can explain. The test probably does not "
+            f"{found}, more than chance and a few fraudsters can explain. The test probably does "
+            "not "
             "suit these data: do not act on its flags without other evidence."
         )

@@ -157,7 +157,7 @@ class _Job:
         low_rows = pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)
         if settings.evidence:
             totals, low_rows = self._prices(stratum, accounts["account"])
-            columns += ranking.evidence(accounts, *totals, settings.duty_rate)
+            columns += ranking.evidence(accounts, totals, settings.duty_rate)
         low_columns = low_rows.get_columns()
         if stratum.name is not None:
             columns.insert(2, texts("stratum", [stratum.name] * accounts.height))
@@ -188,8 +188,15 @@ class _Job:
 
     def _prices(self, stratum: Stratum, accounts: pl.Series) -> tuple[Floats, pl.DataFrame]:
         runtime.report("Comparing prices", 0)
-        find, totals, rows, scale = Lookup(accounts), np.zeros((3, len(accounts))), [pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)], 1.0
-        for priced in filter(None, runtime.spread(self.client, prices.price, stratum.by_good, self.reference)):
+        find, totals, rows, scale = (
+            Lookup(accounts),
+            np.zeros((3, len(accounts))),
+            [pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)],
+            1.0,
+        )
+        for priced in filter(
+            None, runtime.spread(self.client, prices.price, stratum.by_good, self.reference)
+        ):
             totals[:, find(priced.accounts)] += np.stack(
                 [priced.compared, priced.low, priced.gap_units]
             )
@@ -203,17 +210,13 @@ class _Job:
         if isinstance(first, Held):
             return Details(first.market, first.market, summary)
         own = traders if stratum.name is None else traders.filter(pl.col("stratum") == stratum.name)
+        lists = [own.head(50), ranking.audit_leads(own), ranking.low_priced(own).head(50), own]
         leading = pl.concat(
-            [
-                own.head(_KEPT_TRADERS // 2),
-                ranking.audit_leads(own).head(_KEPT_TRADERS // 2),
-                ranking.low_priced(own).head(50),
-            ]
+            each.select("account", "n_transactions").head(_KEPT_TRADERS) for each in lists
         )
-        leading = leading.unique("account", maintain_order=True).filter(
-            pl.col("n_transactions") <= _KEPT_ROWS
-        )
-        kept = leading.filter(pl.col("n_transactions").cum_sum() <= _KEPT_ROWS)["account"]
+        sizes = pl.col("n_transactions")
+        leading = leading.unique("account", maintain_order=True).filter(sizes <= _KEPT_ROWS)
+        kept = leading.filter(sizes.cum_sum() <= _KEPT_ROWS)["account"]
         runtime.report("Gathering evidence", 0)
         pieces = [
             rows

@@ -1,7 +1,7 @@
 """A market as parts that each fit in memory: one part, or private files on disk.
 
-Rows are written twice, by trader and by product, so that a part holds either all rows of its traders
-or all rows of its goods.
+Rows are written twice, by trader and by product, so that a part holds either all rows of its
+traders or all rows of its goods.
 """
 
 import pickle

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.arrays import Codes, Floats, Ints, take
+from newcomb.arrays import Codes, Floats, Ints, nulls, take
 from newcomb.market.coded import Coded, Lookup, combined
 from newcomb.market.market import Market
 from newcomb.screening.parts import Part
@@ -37,7 +37,7 @@ class Priced:
     compared: Ints
     low: Ints
     gap_units: Floats
-    """The value gap in whole units of the market's precision, so that sums are exact in any order."""
+    """The value gap in whole units of the market's precision, whose sums are exact."""
     units_per_one: float
     rows: pl.DataFrame
 
@@ -118,10 +118,7 @@ def price(part: Part, reference: Market | None) -> Priced | None:
         "value_gap": pl.Series(gap_units / scale),
     }
     frame = pl.DataFrame(
-        {
-            name: rows.get(name, pl.Series(dtype=dtype).clear(len(low)))
-            for name, dtype in LOW_ROW_SCHEMA.items()
-        }
+        {name: rows.get(name, nulls(len(low), dtype)) for name, dtype in LOW_ROW_SCHEMA.items()}
     )
     size = len(accounts.names)
     compared = market.account_sizes - np.bincount(accounts.codes[np.isnan(prices)], minlength=size)

@@ -62,10 +62,9 @@ def decided(
     ]
 
 
-def evidence(
-    accounts: pl.DataFrame, compared: Floats, low: Floats, gap: Floats, duty_rate: float | None
-) -> list[pl.Series]:
+def evidence(accounts: pl.DataFrame, prices: Floats, duty_rate: float | None) -> list[pl.Series]:
     """Give the columns that describe one stratum's traders beside their digits."""
+    compared, low, gap = prices
     sizes = accounts["n_transactions"].to_numpy()
     columns = [accounts["invented_share"]]
     for name in ("repeated_share", "round_share"):

@@ -28,9 +28,9 @@ class ScreenResult:
     """
 
     traders: pl.DataFrame
-    """One row per trader (and currency and stratum, if there are several), most suspicious first."""
+    """One row per trader (and currency and stratum, if several), most suspicious first."""
     low_rows: pl.DataFrame
-    """Every row with a low unit price, with its reference price and value gap, largest gap first."""
+    """Every row with a low unit price, its reference price and value gap, largest gap first."""
     settings: ScreenSettings
     options: dict[str, Any]
     """The reading options that were given."""
@@ -66,7 +66,10 @@ class ScreenResult:
         flags, tested = int(self.traders["flagged"].sum()), self.health.tested
         if not tested:
             return f"None of the {self.traders.height:,} traders could be tested."
-        return f"{flags:,} of {tested:,} tested traders {'is' if flags == 1 else 'are'} flagged for digits that look invented."
+        return (
+            f"{flags:,} of {tested:,} tested traders {'is' if flags == 1 else 'are'} flagged for "
+            "digits that look invented."
+        )
 
     @property
     def cautions(self) -> list[str]:
@@ -74,11 +77,15 @@ class ScreenResult:
         test, cautions = self.settings.test, []
         if test.caution and self.health.tested:
             many = int(self.traders.filter(pl.col("p_value").is_not_null())["many_products"].sum())
-            thumb = f"{many:,} of {self.health.tested:,} tested traders meet the paper's rule of thumb, m >= 0.2 n."
+            thumb = (
+                f"{many:,} of {self.health.tested:,} tested traders meet the paper's rule of "
+                "thumb, m >= 0.2 n."
+            )
             cautions.append(f"{test.caution} {thumb}")
         if test.own_level and self.settings.fdr:
             cautions.append(
-                f"The {test.kind} test decides at a level, so the false discovery rate was not used."
+                f"The {test.kind} test decides at a level, so the false discovery rate was not "
+                "used."
             )
         if "quantity" not in self.quality.columns and self.quality.columns:
             cautions.append(
@@ -89,7 +96,8 @@ class ScreenResult:
     def audit_list(self, order: Order = "evidence", audits: int | None = None) -> pl.DataFrame:
         """List the flagged traders and those whose prices are low as a rule, cut to `audits`.
 
-        `value_at_stake` is the value gap or, if more, the invented share of a flagged trader's value.
+        `value_at_stake` is the value gap or, if more, the invented share of a flagged trader's
+        value.
         """
         if order not in ("evidence", "value") or (audits is not None and audits < 0):
             raise OptionError("order must be evidence or value, and audits not negative")
@@ -144,7 +152,7 @@ class ScreenResult:
     def declarations(
         self, order: Order = "evidence", audits: int = 100, each: int = 10
     ) -> pl.DataFrame:
-        """List the `each` rows to pull first for each of the first `audits` traders of the audit list."""
+        """List the `each` rows to pull first for the first `audits` traders of the audit list."""
         leads = [
             row
             for row in self.audit_list(order, audits).iter_rows(named=True)

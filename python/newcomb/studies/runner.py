@@ -38,7 +38,8 @@ class _Task:
 
 def run(study: Study, market: Market, journal: Journal, client: Any) -> StudyResult:
     """Run the tasks that the journal lacks."""
-    cells, tasks, cell_of_task = study.cells(), [], []
+    cells, tasks = study.cells(), []
+    cell_of_task: list[int] = []
     for index, cell in enumerate(cells):
         # A configuration that the market cannot fill should fail now, not hours later.
         cell.traders.draw(market, 1)

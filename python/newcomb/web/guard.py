@@ -26,7 +26,10 @@ class Guard:
         self.hosts = {f"{host}:{port}".removesuffix(":80") for host in ("127.0.0.1", "localhost")}
         # Browsers share cookies between the ports of one host.
         self.cookie = f"newcomb_{port}"
-        self.too_large = f"The upload is larger than this server's limit of {max_bytes / 2**20:g} MB (--max-upload-mb)."
+        self.too_large = (
+            f"The upload is larger than this server's limit of {max_bytes / 2**20:g} MB "
+            "(--max-upload-mb)."
+        )
 
     def _is_token(self, offered: str) -> bool:
         return secrets.compare_digest(offered.encode(errors="replace"), self.token.encode())

@@ -179,7 +179,10 @@ class Workspace:
             if len(self._running()) >= self.max_jobs:
                 raise HTTPException(
                     429,
-                    f"{self.max_jobs} jobs are running, which is the limit. Wait for one, or cancel it.",
+                    (
+                        f"{self.max_jobs} jobs are running, which is the limit. Wait for one, or "
+                        "cancel it."
+                    ),
                 )
             job = Job(secrets.token_hex(8), upload, settings, options)
             stale = [key for key, old in self.jobs.items() if old.state != "running"][

@@ -43,6 +43,18 @@ impl Track {
         Self { score, observed, departure, replicates: 0, exceedances: 0, critical: f64::NAN }
     }
 
+    /// The p-value so far, which is never 0.
+    ///
+    /// With B replicates and b exceedances it is (b + 1)/(B + 1). When stopping at h exceedances it
+    /// is h/(t + h - b) after t replicates, which is valid whenever the run ends (Fischer, Barry and
+    /// Ramdas, arXiv 2404.15586).
+    pub fn p_value(&self, plan: &Plan) -> f64 {
+        match plan.stop_at {
+            Plan::NEVER => (self.exceedances + 1) as f64 / (self.replicates + 1) as f64,
+            stop_at => stop_at as f64 / (self.replicates + stop_at - self.exceedances) as f64,
+        }
+    }
+
     /// The lowest score that ties with the observed one, allowing for rounding error.
     fn bar(&self) -> f64 {
         self.observed * (1.0 - 1e-11f64.copysign(self.observed)) - 1e-14
@@ -81,6 +93,11 @@ pub struct Plan {
     pub stop_at: u64,
     /// If not 0, the critical value is the simulated score with this rank from the top.
     pub critical_rank: usize,
+}
+
+impl Plan {
+    /// The `stop_at` of a run with a fixed number of replicates.
+    pub const NEVER: u64 = 1 << 63;
 }
 
 /// The highest scores seen, enough of them to know the one of a given rank.

@@ -39,7 +39,8 @@ impl Quotes {
             own.sort_unstable_by_key(|(_, price)| price.to_bits());
             (own[0].0, median(own.len(), |at| libm::log(own[at].1)))
         };
-        let by_trader: Vec<(u32, f64)> = prices.chunk_by_mut(|a, b| a.0 == b.0).map(own_median).collect();
+        let by_trader: Vec<(u32, f64)> =
+            prices.chunk_by_mut(|a, b| a.0 == b.0).map(own_median).collect();
         if by_trader.len() < FEWEST_PEERS {
             return None;
         }

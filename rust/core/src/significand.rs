@@ -85,12 +85,15 @@ static LAWS: LazyLock<Vec<Arc<CellLaw>>> = LazyLock::new(|| {
 /// Compares one sample, as trader 0, with Benford significands cut as short as its own.
 ///
 /// The fractional parts are measured from the law of those cut significands. From the uncut law,
-/// every round amount would add to the distance alike, and hide all else.
+/// every round amount would add to the distance alike, and hide all else. Values of one digit stay
+/// as they are in every replicate, since their law depends on how they came to be so short.
 #[derive(Debug)]
 pub struct SignificandTest {
     counts: Vec<u32>,
     /// How many values follow each of the `LAWS`.
     lengths: [u32; DEPTH as usize + 1],
+    /// The first digits of the values that have no other.
+    singles: [u32; 9],
     /// The distribution function of the cut fractional part, from 0 to 1.
     cut_law: Vec<f64>,
     size: u32,
@@ -112,10 +115,12 @@ impl SignificandTest {
                 decimal.significant_digits().min(DEPTH + 1) as u8,
             )
         };
+        let mut singles = [0; 9];
         let (mut counts, mut lengths) = (vec![0; 9 * FRACTIONS], [0; DEPTH as usize + 1]);
         for (lead, length) in values.par_iter().map(read).collect::<Vec<_>>() {
             counts[usize::from(lead) - FRACTIONS] += 1;
             lengths[usize::from(length) - 1] += 1;
+            singles[usize::from(lead) / FRACTIONS - 1] += u32::from(length == 1);
         }
         let mut cut_law = vec![0.0; FRACTIONS + 1];
         for (law, count) in LAWS.iter().zip(lengths) {
@@ -126,7 +131,7 @@ impl SignificandTest {
             }
         }
         (0..FRACTIONS).for_each(|at| cut_law[at + 1] += cut_law[at]);
-        Ok(Self { counts, lengths, cut_law, size: values.len() as u32, seed })
+        Ok(Self { counts, lengths, singles, cut_law, size: values.len() as u32, seed })
     }
 
     /// Both statistics for a block of counts over the first four digits.
@@ -189,8 +194,12 @@ impl Null for SignificandNull<'_> {
 
     fn counts(&mut self, block: u64) -> &[Lanes<u32>] {
         self.counts.fill([0; LANES]);
-        let mut filled = 0;
-        for (length, (sampler, law)) in (0..).zip(self.samplers.iter().zip(LAWS.iter())) {
+        self.counts
+            .iter_mut()
+            .zip(self.test.singles)
+            .for_each(|(cell, count)| *cell = [count; LANES]);
+        let mut filled = 9;
+        for (length, (sampler, law)) in (0..).zip(self.samplers.iter().zip(LAWS.iter())).skip(1) {
             let cells = law.probabilities().len();
             // The shorter significands drawn so far are padded with a zero.
             for cell in (1..filled).rev().filter(|_| cells > filled) {

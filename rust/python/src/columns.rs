@@ -71,7 +71,9 @@ pub(crate) fn tally<'py>(
     let (py, digits) = (series.py(), digits_named(digits)?);
     let mut total = Tally::of::<f64>(&[], digits);
     let has_nulls = series.call_method0("null_count")?.is_truthy()?;
-    for chunk in chunks(&if has_nulls { series.call_method0("drop_nulls")? } else { series.clone() })? {
+    for chunk in
+        chunks(&if has_nulls { series.call_method0("drop_nulls")? } else { series.clone() })?
+    {
         total =
             total.merged(with_numbers!(chunk, |values, _| pass(py, values.len(), || Tally::of(
                 values, digits

@@ -97,7 +97,7 @@ impl PyTest {
     }
 }
 
-/// Four numbers per trader, then three floats and two counts per track.
+/// Four numbers per trader, then four floats and two counts per track.
 type Advanced<'py> = (Array1<'py, u32>, Array1<'py, f64>, Array1<'py, u64>);
 
 #[pymethods]
@@ -215,7 +215,8 @@ impl PyTest {
         let described = |sample: &Sample| {
             [sample.tested, sample.groups, sample.peak_cell, sample.peak_first_cell]
         };
-        let scored = |track: &Track| [track.observed, track.departure, track.critical];
+        let scored =
+            |track: &Track| [track.observed, track.departure, track.critical, track.p_value(&plan)];
         Ok((
             PyArray1::from_iter(py, samples.iter().flat_map(described)),
             PyArray1::from_iter(py, tracks.iter().flat_map(scored)),

@@ -22,7 +22,8 @@ fn cell(chunk: &StringViewArray, row: usize) -> &str {
 #[inline]
 fn inline_view(chunk: &StringViewArray, row: usize) -> Option<ShortKey> {
     let view = chunk.views()[row];
-    (view as u32 <= 12 && chunk.is_valid(row)).then(|| [0, 32, 64, 96].map(|shift| (view >> shift) as u32))
+    (view as u32 <= 12 && chunk.is_valid(row))
+        .then(|| [0, 32, 64, 96].map(|shift| (view >> shift) as u32))
 }
 
 fn cells(chunks: &[StringViewArray]) -> impl ParallelIterator<Item = &str> {
@@ -90,10 +91,14 @@ impl PyLabels {
         series: &Bound<'py, PyAny>,
         comma: bool,
     ) -> PyResult<Array1<'py, u32>> {
-        self.encode_with(series, |text| match read_number(text, mark(comma)) {
-            Cell::Number(_, unit) => unit,
-            _ => "",
-        }, |_, _| None)
+        self.encode_with(
+            series,
+            |text| match read_number(text, mark(comma)) {
+                Cell::Number(_, unit) => unit,
+                _ => "",
+            },
+            |_, _| None,
+        )
     }
 
     fn texts(&self, start: usize) -> Vec<&str> {

@@ -45,7 +45,8 @@ impl Labels {
             context.check()?;
             codes.par_chunks_mut(SLICE).enumerate().for_each(|(slice, codes)| {
                 for (row, code) in (round * ROUND + slice * SLICE..).zip(codes) {
-                    let known = key(row).map_or_else(|| self.codes.get(cell(row)), |key| self.short.get(&key));
+                    let known = key(row)
+                        .map_or_else(|| self.codes.get(cell(row)), |key| self.short.get(&key));
                     *code = known.copied().unwrap_or(NEW);
                 }
             });

@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import matplotlib
+import newcomb as nc
+import pytest
+from hypothesis import HealthCheck, settings
+from newcomb.cli import main
+
+matplotlib.use("Agg")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = ROOT.parent / "shared"
+    if not folder.is_dir():
+        pytest.skip("the real data in ../shared are not here")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def planted():
+    honest = nc.SyntheticMarket(traders=300, goods=60, seed=3).generate()
+    frauds = [nc.DiracFraud(tau=0.5, share=0.04), nc.Undervaluation(tau=1, share=0.03)]
+    return nc.plant(honest, frauds, min_transactions=80)
+
+
+@pytest.fixture(scope="session")
+def frame(planted):
+    return planted.market.transactions.drop("row")
+
+
+@pytest.fixture(scope="session")
+def result(frame):
+    return nc.screen(frame, thresholds=[1000], duty_rate=0.1)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command in a scratch folder, and give its status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
