@@ -121,7 +121,8 @@ class Fit:
     @property
     def verdict(self) -> str:
         """The finding in plain words, at the 1% level."""
-        evidence = f"p = {self.p_value:.2g}, effect size {self.effect_size:.2f}"
+        chance = f"p = {self.p_value:.2g}" if self.p_value >= 0.001 else "p < 0.001"
+        evidence = f"{chance}, effect size {self.effect_size:.2f}"
         if self.p_value > 0.01:
             caveat = (
                 f" With {self.n} values, only a gross departure could show."

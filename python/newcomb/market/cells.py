@@ -54,7 +54,7 @@ def tidy(cell: str) -> str:
     """Strip a cell of what is not part of the id; a placeholder becomes empty."""
     cell = cell.strip()
     if not cell.isascii():
-        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b")
+        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").replace("\xa0", " ")
     if cell[:1] in "='" and (guarded := _GUARDED.fullmatch(cell)):
         cell = guarded[1] or guarded[2] or ""
     return "" if cell.lower() in _PLACEHOLDERS else cell.replace(SEPARATOR, " ")

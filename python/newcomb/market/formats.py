@@ -232,6 +232,9 @@ class _Dates:
 
 
 def _date(text: str, formats: tuple[str, ...], given: str | None = None) -> np.datetime64:
+    if not given and re.fullmatch(r"[2-6]\d{4}([.,]\d*)?", text):
+        # A spreadsheet's day number, from 1954 to 2091.
+        return np.datetime64("1899-12-30") + np.timedelta64(int(text[:5]), "D")
     if not given:
         text = re.sub(r"[-., /]+", "/", re.sub(_TIME, "", text))
         # strptime would read 202611 as the first of January.

@@ -157,7 +157,7 @@ class RealTraders(TraderConfiguration):
 
     @property
     def label(self) -> str:
-        return f"real, {self.min_transactions}+ rows"
+        return f"as they stand, {self.min_transactions}+ rows"
 
     def _eligible(self, market: Market) -> Ints:
         accounts = np.flatnonzero(market.account_sizes >= self.min_transactions)

@@ -138,9 +138,9 @@ def plot_market(good: str, rows: pl.DataFrame, ax: Axes | None = None) -> Axes:
     if rows.height:
         ax.loglog()
         for axis, name in ((ax.xaxis, "quantity"), (ax.yaxis, "value")):
-            narrow = np.ptp(np.log10(rows[name].to_numpy())) < 1.5
+            narrow = np.ptp(np.log10(rows[name].to_numpy())) < 2.2
             axis.set_major_locator(
-                ticker.LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=7)
+                ticker.LogLocator(subs=(1, 2, 5) if narrow else (1,), numticks=9)
             )
             axis.set_major_formatter(_short)
             axis.set_minor_locator(ticker.NullLocator())

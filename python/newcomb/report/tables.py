@@ -3,6 +3,7 @@
 The terminal, the report, the web application and notebooks all show these.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -28,15 +29,11 @@ class Shown:
     names: list[str]
 
 
-def probability(value: float) -> str:
+def probability(value: float, is_bound: bool = False) -> str:
     """Write a p-value or q-value to two significant digits."""
-    return (
-        "<1e-99"
-        if value < 1e-99
-        else f"{value:.1e}".replace("e-0", "e-")
-        if value < 1e-4
-        else f"{value:#.2g}"
-    )
+    if value < 1e-6:
+        return "<0.000001"
+    return f"{'<' * is_bound}{value:.{1 - math.floor(math.log10(value))}f}"
 
 
 def number(value: float) -> str:
@@ -112,6 +109,12 @@ def shown(
         ]
         for record in records
     ]
+    for record, row in zip(records, cells, strict=True):
+        if record.get("at_limit"):
+            row[:] = [
+                probability(record[name], is_bound=True) if name in ("p_value", "q_value") else cell
+                for name, cell in zip(chosen, row, strict=True)
+            ]
     return Shown([heading for heading, _ in styles], cells, numeric, records, chosen)
 
 
@@ -151,6 +154,7 @@ def audit_table(leads: pl.DataFrame) -> Shown:
         "finding",
         "invented_share",
         "low_share",
+        "total_value",
         "value_at_stake",
         "duty_at_risk",
     )

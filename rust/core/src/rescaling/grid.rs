@@ -20,6 +20,8 @@ pub(super) struct Grid {
     /// Each pair's log likelihood ratio for half of the pairs being uniform (eq. 12). They are
     /// multiples of 2^-24, so that their sums are exact in any order.
     pub(super) uniform_weights: [f64; PAIRS],
+    /// The same for nine in ten, which tells heavy uniform fraud from a lean in the first digit.
+    pub(super) heavy_uniform_weights: [f64; PAIRS],
     pub(super) first_digit_scorer: Scorer,
 }
 
@@ -37,6 +39,7 @@ pub(super) static GRID: LazyLock<Grid> = LazyLock::new(|| {
         uniform_weights: std::array::from_fn(|cell| {
             (libm::log(0.5 + 1.0 / (180.0 * benford[cell])) * unit).round() / unit
         }),
+        heavy_uniform_weights: std::array::from_fn(|cell| libm::log(0.1 + 0.01 / benford[cell])),
         first_digit_scorer: Scorer::fixed(Statistic::ChiSquare, &first_benford)
             .expect("Benford's law is a law"),
         benford,

@@ -206,10 +206,15 @@ impl RescalingNull {
             peak_cell,
             peak_first_cell,
         };
+        let heavy = counts
+            .iter()
+            .zip(grid.heavy_uniform_weights)
+            .map(|(&count, weight)| f64::from(count) * weight)
+            .sum();
         // The charges are for eight free shares, and for the choice of one pair in 90.
         let tracks = vec![
             Track::new(OVERALL, overall, first_ratio - 8.0),
-            Track::new(UNIFORM, uniform, uniform),
+            Track::new(UNIFORM, uniform, uniform.max(heavy)),
             Track::new(SPIKE, spike, spike - libm::log(PAIRS as f64)),
         ];
         (sample, tracks)

@@ -31,7 +31,7 @@ impl Ladder {
         // The first rung leaves room for about HEADROOM square roots, and seldom twice as many.
         let second = 1.6 * HEADROOM * f64::from(size).sqrt();
         let next =
-            |room: &f64| Some((0.55 * room).min(second).max(f64::from(smallest).min(room - 1.0)));
+            |room: &f64| Some((0.65 * room).min(second).max(f64::from(smallest).min(room - 1.0)));
         let rooms = std::iter::successors(Some(f64::from(size)), next)
             .take_while(|&room| room >= smallest.into());
         let rung = |room: f64| {
