@@ -4,6 +4,7 @@ from typing import get_args
 
 import newcomb as nc
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from hypothesis import given
@@ -255,3 +256,15 @@ def test_check_finds_the_bad_month_and_its_rows():
     assert found.suspect_digits == 49
     assert set(range(1501, 1701)) <= set(found.suspect_rows["row"])
     assert nc.check([1000]).verdict.startswith("No verdict is possible")
+
+
+def test_labelled_counts_are_read_by_their_labels():
+    frame = pl.DataFrame({"digit": range(1, 10), "count": COUNTS}).sort("count")
+    for counts in (
+        frame,
+        dict(frame.rows()),
+        pd.Series(np.repeat(range(1, 10), COUNTS)).value_counts(),
+        pd.Series(COUNTS),
+    ):
+        assert nc.conformance(counts=counts).counts.tolist() == COUNTS.tolist()
+    assert nc.conformance(counts={49: 5, 10: 2}).counts[[0, 39]].tolist() == [2, 5]

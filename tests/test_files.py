@@ -275,3 +275,42 @@ def test_the_workbook_holds_the_audit_plan(run, frame, tmp_path):
         "About",
     ]
     assert list(heights.values())[:3] == [301, 4, 31]
+
+
+def test_no_sheet_is_dropped_silently(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "months.xlsx") as workbook:
+        for name, header in {
+            "Jan": COLUMNS,
+            "Feb": [*COLUMNS, "origin"],
+            "Notes": ["Source"],
+        }.items():
+            sheet = workbook.add_worksheet(name)
+            sheet.write_row(0, 0, header)
+            sheet.write_row(1, 0, ROWS[0])
+    with pytest.raises(nc.FileError, match="sheets 'Jan', 'Feb': give --sheet"):
+        nc.read(path)
+    market = nc.read(path, sheet="*")
+    assert market.transactions["file"].to_list() == ["months.xlsx [Jan]", "months.xlsx [Feb]"]
+    assert "'Notes'" in market.quality.notes[0]
+
+
+def test_a_currency_in_the_header_is_not_pooled_with_another(saved):
+    files = [
+        saved(CLEAN.replace("value", name), f"{at}.csv")
+        for at, name in enumerate(["Value (EUR)", "CIF Value JPY"])
+    ]
+    assert nc.screen(nc.scan(files), min_transactions=1).traders["currency"].sort().to_list() == [
+        "EUR",
+        "EUR",
+        "JPY",
+        "JPY",
+    ]
+    assert nc.screen(nc.scan(files), only_currency="JPY").quality.reasons == {"other currency": 6}
+
+
+@pytest.mark.parametrize(
+    "line", ["00417,Subtotal,,9.5", "Total,All,,9.5", "00417 Ergebnis,,,9.5", "00417,,Total:,9.5"]
+)
+def test_subtotals_are_no_declarations(saved, line):
+    market = nc.read(saved(f"trader,product,date,value\n00417,0901,2026-01-02,9.5\n{line}\n"))
+    assert market.quality.reasons == {"total row": 1}

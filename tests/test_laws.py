@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from newcomb.laws.composite import Law
-from newcomb.studies.grendar import TABLES
 from pydantic import TypeAdapter, ValidationError
 from scipy.optimize import minimize
 
@@ -113,7 +112,7 @@ def test_multiplier_bel_and_fitting():
 
 
 def table(name):
-    return TABLES[f"grendar-table-{name}"]()
+    return nc.grendar_table(name)
 
 
 def test_grendar_appendix_tables():

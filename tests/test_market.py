@@ -198,3 +198,12 @@ def test_a_saved_market_keeps_everything(tmp_path):
     assert loaded.transactions.equals(market.transactions)
     assert loaded.set_aside.equals(market.set_aside)
     assert (loaded.fingerprint, loaded.decimals) == (market.fingerprint, 0)
+
+
+def test_odd_pandas_frames_and_six_digit_dates():
+    table = pd.DataFrame(
+        {"trader": ["A"], "value": [1.5], "date": pd.PeriodIndex(["2026-03"], freq="M")}
+    )
+    repeated = pd.concat([table, table[["value"]]], axis=1)
+    assert nc.Market(repeated).transactions["date"][0] == date(2026, 3, 1)
+    assert "not dates, such as '240105'" in nc.Market(table.assign(date="240105")).quality.notes[0]

@@ -185,6 +185,8 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
             if path == bad:
                 expect(page.get_by_role("alert")).to_contain_text("binary")
         page.get_by_label("Value of the item").select_option(label="Costo €")
+        page.get_by_text("More settings").click()
+        page.get_by_label("Duty rate in percent").fill("12.5")
         page.get_by_role("button", name="Screen", exact=True).click()
         expect(page.get_by_role("heading", level=1)).to_have_text(result.headline, timeout=30_000)
 
@@ -211,4 +213,8 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
     with CalamineWorkbook.from_path(saved) as workbook:
         header, *rows = workbook.get_sheet_by_name("Traders", load_merged_cells=False).to_python()
     assert pl.Series([row[header.index("trader")] for row in rows]).equals(result.traders["trader"])
+    gaps, duties = (
+        [row[header.index(name)] for row in rows] for name in ("value_gap", "duty_at_risk")
+    )
+    assert sum(duties) == pytest.approx(0.125 * sum(gaps))
     assert all(url.startswith((address, "data:")) for url in requests)

@@ -1,8 +1,10 @@
 from .errors import (
     AmbiguityError,
+    ClusterError,
     ColumnError,
     DataError,
     FileError,
+    InternalError,
     LimitError,
     MissingExtraError,
     NewcombError,
@@ -55,6 +57,7 @@ from .screening.job import screen
 from .screening.result import ScreenResult
 from .screening.settings import ScreenSettings
 from .studies.config import Study
+from .studies.grendar import grendar_table
 from .studies.result import StudyResult
 
 __version__: str
@@ -66,6 +69,7 @@ __all__ = [
     "BasketTraders",
     "Benford",
     "CheckResult",
+    "ClusterError",
     "ColumnError",
     "CressieRead",
     "DataError",
@@ -81,6 +85,7 @@ __all__ = [
     "GeneralisedBenford",
     "Given",
     "IdealisedTraders",
+    "InternalError",
     "LawFraud",
     "LimitError",
     "Market",
@@ -115,6 +120,7 @@ __all__ = [
     "digits_of",
     "distortion",
     "duplicates",
+    "grendar_table",
     "last_digits",
     "load_study",
     "mantissa_arc",

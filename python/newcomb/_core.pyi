@@ -34,6 +34,7 @@ __all__ = [
     "tally",
     "text_hashes",
     "text_order",
+    "workbook",
 ]
 
 _F64: TypeAlias = NDArray[np.float64]
@@ -81,6 +82,9 @@ def number_evidence(series: pl.Series) -> tuple[int, int, int]:
     """Count the cells that need a decimal point, that need a comma, and that differ by it."""
 
 def encoding_of(bytes: bytes) -> str: ...
+def workbook(sheets: list[tuple[str, list[pl.Series]]]) -> bytes:
+    """Make an Excel file of unchunked columns of text, Float64, booleans or dates."""
+
 def text_hashes(series: pl.Series) -> _U64: ...
 def text_order(series: pl.Series) -> _U32: ...
 def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> tuple[_F64, _F64]:

@@ -55,9 +55,13 @@ def as_frame(table: Any) -> pl.DataFrame:
         if isinstance(table, pl.LazyFrame):
             return table.collect()
         if isinstance(table, dict) or _is_pandas(table):
-            return pl.DataFrame(
-                [as_series(cells).alias(str(name)) for name, cells in table.items()]
-            )
+            columns: dict[str, pl.Series] = {}
+            for name, cells in table.items():
+                # Polars needs distinct names, and the reader ignores padding.
+                while (name := str(name)) in columns:
+                    name += " "
+                columns[name] = as_series(cells)
+            return pl.DataFrame(columns)
         return pl.DataFrame(table, infer_schema_length=None, strict=False)
     except _CONVERSION_ERRORS as error:
         raise DataError(f"cannot read the table: {first_line(error)}") from None
@@ -76,6 +80,8 @@ def _from_pandas(column: Any) -> Any:
         return column.to_numpy(getattr(dtype, "numpy_dtype", dtype), na_value=np.nan)
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return column.to_numpy()
+    if str(dtype).startswith("period"):
+        return column.dt.to_timestamp().to_numpy()
     return column.to_numpy(object, na_value=None)
 
 

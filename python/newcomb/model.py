@@ -1,6 +1,6 @@
 """The base of every configuration object."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -32,8 +32,13 @@ class Model(BaseModel):
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
-            faults = [_describe(fault, fields) for fault in error.errors()]
+            faults = [_describe(fault, fields) for fault in _telling(error.errors())]
             raise OptionError(place + "; ".join(dict.fromkeys(faults[:5]))) from None
+
+
+def _telling(faults: Sequence[Mapping[str, Any]]) -> Sequence[Mapping[str, Any]]:
+    """Drop the complaint that a list is too short where that is because its items are wrong."""
+    return [fault for fault in faults if fault["type"] != "too_short" or not fault["input"]]
 
 
 def _describe(fault: Mapping[str, Any], given: Any) -> str:

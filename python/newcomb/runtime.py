@@ -22,10 +22,10 @@ _settings: ContextVar[tuple[int, Progress | None]] = ContextVar("settings", defa
 @contextmanager
 def running(threads: int | None = None, progress: Progress | None = None) -> Iterator[None]:
     """Run the enclosed calls on `threads` threads, reporting to `progress`."""
-    if threads is not None and not (isinstance(threads, int) and 1 <= threads <= limits.THREADS):
+    if threads is not None and threads not in range(1, limits.THREADS + 1):
         raise OptionError(f"threads: must be from 1 to {limits.THREADS}, not {threads!r}")
     outer_threads, outer_progress = _settings.get()
-    token = _settings.set((threads or outer_threads, progress or outer_progress))
+    token = _settings.set((int(threads or outer_threads), progress or outer_progress))
     try:
         with _core_reports(None):
             yield

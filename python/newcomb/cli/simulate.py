@@ -25,6 +25,8 @@ class _Simulation(Model):
 
 def _simulation(arguments: Namespace) -> _Simulation:
     idealised, sizes = given(arguments, ("m", "n")), given(arguments, ("traders", "rows", "goods"))
+    if len(idealised) == 1:
+        raise OptionError("give --m and --n together")
     if idealised:
         sizes.pop("traders", None)
     if arguments.market and sizes:

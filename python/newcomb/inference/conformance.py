@@ -1,6 +1,7 @@
 """How well one sample's digits fit a law."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
@@ -211,20 +212,46 @@ def conformance(
         sample, digits = Sample.of(values, sign), stated or "first"
         observed, set_aside = sample.testable_counts(digits), sample.set_aside
     else:
-        observed, set_aside = _checked_counts(counts), {}
-        digits = digits_with_cells(len(observed), stated if digits else None)
+        (observed, digits), set_aside = _checked_counts(counts, stated if digits else None), {}
     return fit_counts(
         observed, _measure(digits, statistic, law, power), method, Plan(replicates), seed, set_aside
     )
 
 
-def _checked_counts(counts: Any) -> Ints:
-    given = as_floats(
-        as_series(counts["count"] if "count" in getattr(counts, "columns", ()) else counts)
-    )
+def _whole_numbers(column: Any) -> Ints:
+    given = as_floats(as_series(column))
     if not (np.all((given >= 0) & (given == np.floor(given))) and given.sum() <= 2**31):
-        raise DataError("counts must be whole and non-negative, with a sum of at most 2^31")
+        raise DataError(
+            "counts and their digits must be whole and non-negative, and sum to at most 2^31"
+        )
     return given.astype(np.int64)
+
+
+def _checked_counts(counts: Any, digits: Digits | None) -> tuple[Ints, Digits]:
+    """Take counts in the order of their cells, or labelled with their digits in any order."""
+    names = [name for name in getattr(counts, "columns", ()) if name != "count"]
+    if names and len(names) < len(counts.columns):
+        keys, counts = counts["digit" if "digit" in names else names[0]], counts["count"]
+    elif isinstance(counts, Mapping) or (
+        hasattr(counts, "iloc") and counts.index.tolist() != list(range(len(counts)))
+    ):
+        keys, counts = list(counts.keys()), [count for _, count in counts.items()]
+    else:
+        return (ordered := _whole_numbers(counts)), digits_with_cells(len(ordered), digits)
+    keys, counts = _whole_numbers(keys), _whole_numbers(counts)
+    top = keys.max(initial=1)
+    digits = digits or (
+        "first_three"
+        if top > 99
+        else "first_two"
+        if top > 9
+        else "second"
+        if 0 in keys
+        else "first"
+    )
+    if len(strays := np.setdiff1d(keys, cells := labels(digits))):
+        raise DataError(f"counts: the {spoken(digits)} cannot be {strays[0]}")
+    return np.bincount(keys - cells[0], counts, len(cells)).astype(np.int64), digits
 
 
 def require_some(n: int) -> None:

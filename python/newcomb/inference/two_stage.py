@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from newcomb import _core, limits, runtime
 from newcomb.arrays import Codes, Floats, Ints
-from newcomb.errors import LimitError
+from newcomb.errors import LimitError, OptionError
 from newcomb.inference.statistics import Measure
 from newcomb.inference.strategy import FEW_VALUES, Strategy, check_level, check_seed
 from newcomb.inference.tracks import Findings, Plan, Tracks
@@ -93,7 +93,9 @@ class TwoStageTest(Strategy):
                 f"alpha: keeping {self.kept:,} at {alpha:g} takes over {10 * limits.REPLICATES:,} "
                 "replicates"
             )
-        sizes = np.asarray(n).clip(1, _ANCHORS[-1])
+        sizes = np.minimum(np.asarray(n), _ANCHORS[-1])
+        if sizes.min(initial=1) < 1:
+            raise OptionError("n: a trader has at least one row")
         around = np.searchsorted(_ANCHORS, sizes), np.searchsorted(_ANCHORS, sizes, "right") - 1
         anchors = _ANCHORS[np.unique(around)] if sizes.size else _ANCHORS[:1]
         simulated = []

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from newcomb.market.options import FileOptions
 from newcomb.market.roles import roles_named
 
+_MAIN_ROLES = {"trader", "product", "quantity", "value"}
+
 
 class Header(NamedTuple):
     """A candidate header. Better ones compare higher."""
@@ -13,6 +15,7 @@ class Header(NamedTuple):
     roles: int
     filled: int
     earliness: int
+    main_roles: int
 
     @property
     def position(self) -> int:
@@ -25,7 +28,12 @@ def best_header(rows: Sequence[Sequence[str]], options: FileOptions) -> Header:
     if options.header_row:
         positions = positions[options.header_row - 1 : options.header_row]
     headers = (
-        Header(roles_named(rows[at], options), sum(bool(cell.strip()) for cell in rows[at]), -at)
+        Header(
+            len(named := roles_named(rows[at], options)),
+            sum(bool(cell.strip()) for cell in rows[at]),
+            -at,
+            len(named & _MAIN_ROLES),
+        )
         for at in positions
     )
-    return max(headers, default=Header(0, 0, 0))
+    return max(headers, default=Header(0, 0, 0, 0))

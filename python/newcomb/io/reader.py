@@ -56,6 +56,8 @@ def scan(paths: Paths, **options: Any) -> Files:
     """
     found: dict[Path, Path] = {}
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        if not isinstance(given, str | os.PathLike):
+            raise FileError(f"expected the paths of files, not {type(paths).__name__}")
         path = Path(given).expanduser()
         matches = (
             [path]
@@ -70,7 +72,7 @@ def scan(paths: Paths, **options: Any) -> Files:
         raise FileError("no files were given")
     short = len({path.name for path in found.values()}) == len(found)
     return Files(
-        {path.name if short else str(path): path for path in found.values()},
+        {path.name if short and path.name else str(path): path for path in found.values()},
         FileOptions.parse(options),
     )
 
@@ -138,6 +140,14 @@ def _json_frames(path: Path, options: FileOptions) -> Iterator[pl.DataFrame]:
             frame = pl.read_json(b"".join([block, *blocks]), infer_schema_length=None)
         else:
             frame = pl.read_ndjson(block, infer_schema_length=None)
+        if (
+            keys is None
+            and frame.height == 1
+            and (lists := [c for c in frame if c.dtype == pl.List])
+        ):
+            raise FileError(
+                f"its records are nested under {lists[0].name!r}; save them one per line"
+            )
         keys = keys or frame.columns
         yield pl.DataFrame(
             [frame.get_column(key, default=pl.Series(key, [None] * frame.height)) for key in keys]

@@ -7,7 +7,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from newcomb import _core, runtime
+from newcomb import runtime
 from newcomb.errors import FileError
 from newcomb.io.archive import is_archive, load_market
 from newcomb.io.config import read_config
@@ -33,7 +33,7 @@ def load_study(name: str | Path) -> Study:
     path = built_in.get(str(name), Path(name))
     if not path.exists():
         raise FileError(
-            f"{name}: there is no such file or built-in study; those are {', '.join(built_in)}"
+            f"{name}: there is no such file or built-in simulation; those are {', '.join(built_in)}"
         )
     study = Study.parse({"name": path.stem} | read_config(path), f"{name}: ")
     if isinstance(study.market, MarketFile):
@@ -80,7 +80,7 @@ def run_study(
 @contextmanager
 def _journal(path: Path, study: Study, market: Market) -> Iterator[Journal]:
     """Keep one JSON line per finished task, under a line that says whose they are."""
-    owner = {"study": study.digest, "market": market.fingerprint, "version": _core.VERSION}
+    owner = {"study": study.digest, "market": market.fingerprint}
     header = (
         json.dumps(
             {"format": "newcomb-checkpoint", "format_version": _CHECKPOINT_VERSION, **owner}
@@ -91,8 +91,7 @@ def _journal(path: Path, study: Study, market: Market) -> Iterator[Journal]:
         written = path.read_bytes() if path.exists() else b""
         if not (written.startswith(header) or header.startswith(written)):
             raise FileError(
-                "it is not a checkpoint of this study, market and version; delete it or name "
-                "another"
+                "it is not a checkpoint of this study and market; delete it or name another"
             )
         # A kill can leave half a line.
         whole = written[: written.rfind(b"\n") + 1]

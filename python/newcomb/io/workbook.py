@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from decimal import Decimal
 from itertools import zip_longest
 from pathlib import Path
@@ -31,17 +32,38 @@ def read_workbook(path: Path, options: FileOptions) -> Iterator[tuple[str | None
                     raise LimitError(
                         f"it unpacks to over {limits.WORKBOOK_BYTES >> 30} GiB, which is the limit"
                     )
+                if not {"[Content_Types].xml", "mimetype"} & set(archive.namelist()):
+                    raise FileError("it is a zip archive and no workbook: unpack it first")
         with path.open("rb") as file:
-            sheets = _chosen(CalamineWorkbook.from_filelike(file), options)
+            sheets = _filled_sheets(CalamineWorkbook.from_filelike(file), options)
     except (CalamineError, zipfile.BadZipFile) as error:
         raise FileError(
             f"it is damaged, locked by a password, or no workbook ({first_line(error)})"
         ) from None
-    for name, (header, rows) in sheets.items():
-        yield name if len(sheets) > 1 else None, _block(rows, header.position)
+    most = max(header.main_roles for header, _ in sheets.values())
+    enough = min(most, 2) if options.sheet == "*" else most
+    chosen = [name for name, (header, _) in sheets.items() if header.main_roles >= enough]
+    if len(chosen) > 1 and options.sheet != "*":
+        raise FileError(
+            f"the table could be on sheets {_listed(chosen)}: give --sheet NAME, or --sheet '*' "
+            "for all"
+        )
+    skipped = [name for name in sheets if name not in chosen]
+    notes = (
+        [f"Sheets read: {_listed(chosen)}. Not read, for lack of the columns: {_listed(skipped)}."]
+        if skipped
+        else []
+    )
+    for name in chosen:
+        header, rows = sheets[name]
+        yield name if len(chosen) > 1 else None, replace(_block(rows, header.position), notes=notes)
 
 
-def _chosen(
+def _listed(names: list[str]) -> str:
+    return ", ".join(map(repr, names))
+
+
+def _filled_sheets(
     workbook: CalamineWorkbook, options: FileOptions
 ) -> dict[str, tuple[Header, list[list[Any]]]]:
     names = [
@@ -53,9 +75,7 @@ def _chosen(
         if options.sheet in (None, "*") or name.casefold() == str(options.sheet).casefold()
     ]
     if not wanted:
-        raise FileError(
-            f"there is no sheet {options.sheet!r}. The sheets are: {', '.join(map(repr, names))}"
-        )
+        raise FileError(f"there is no sheet {options.sheet!r}. The sheets are: {_listed(names)}")
     sheets = {}
     for name in wanted:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
@@ -69,14 +89,7 @@ def _chosen(
             sheets[name] = header, rows
     if not sheets:
         raise FileError("the workbook is empty")
-    most = max(header.roles for header, _ in sheets.values())
-    best = {name: sheet for name, sheet in sheets.items() if sheet[0].roles == most}
-    if len(best) > 1 and options.sheet != "*":
-        raise FileError(
-            f"the table could be on sheets {', '.join(map(repr, best))}: give --sheet NAME, or "
-            "--sheet '*' for all"
-        )
-    return best
+    return sheets
 
 
 def _text(cell: Any) -> str:

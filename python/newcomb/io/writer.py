@@ -7,11 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from io import BufferedWriter
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import polars as pl
 
-from newcomb.arrays import first_line
+from newcomb import _core
+from newcomb.arrays import as_floats, as_frame, first_line
 from newcomb.errors import FileError, OptionError
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".xlsx", ".json")
@@ -77,12 +78,12 @@ def atomically(path: Path) -> Iterator[BufferedWriter]:
             draft.unlink(missing_ok=True)
 
 
-def write(frame: pl.DataFrame, path: str | Path) -> None:
+def write(frame: Any, path: str | Path) -> None:
     """Write a frame in the format that the name ends in: .csv, .parquet, .xlsx or .json.
 
     Text stays text in spreadsheets: in CSV, a cell that would be a formula gets a leading `'`.
     """
-    write_sheets({"Table": frame}, Path(path))
+    write_sheets({"Table": as_frame(frame)}, Path(path))
 
 
 def write_sheets(sheets: Mapping[str, pl.DataFrame], path: Path) -> None:
@@ -116,26 +117,22 @@ def _defused(column: pl.Series) -> pl.Series:
 
 def write_workbook(sheets: Mapping[str, pl.DataFrame], file: IO[bytes]) -> None:
     """Write sheets, going on in "Name 2" where one has more rows than Excel allows."""
-    from xlsxwriter import Workbook
+    parts = [
+        (
+            name if part == 1 else f"{name} {part}",
+            list(map(_for_excel, frame.slice(start, _SHEET_ROWS))),
+        )
+        for name, frame in sheets.items()
+        for part, start in enumerate(range(0, max(frame.height, 1), _SHEET_ROWS), 1)
+    ]
+    file.write(_core.workbook(parts))
 
-    settings = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
-    with Workbook(
-        file, settings | {"in_memory": True, "default_date_format": "yyyy-mm-dd"}
-    ) as workbook:
-        bold = workbook.add_format({"bold": True})
-        for name, frame in sheets.items():
-            for part, start in enumerate(range(0, max(frame.height, 1), _SHEET_ROWS), 1):
-                rows, sheet = (
-                    frame.slice(start, _SHEET_ROWS),
-                    workbook.add_worksheet(name if part == 1 else f"{name} {part}"),
-                )
-                for at, column in enumerate(rows):
-                    sheet.write_string(0, at, column.name, bold)
-                    sheet.set_column(at, at, max(12, len(column.name) + 4))
-                    # `write` would still take "{=1+1}" for a formula.
-                    write_cell = sheet.write_string if column.dtype == pl.String else sheet.write
-                    for row, cell in enumerate(column.to_list(), 1):
-                        if cell is not None:
-                            write_cell(row, at, cell)
-                sheet.freeze_panes(1, 1)
-                sheet.autofilter(0, 0, rows.height, max(rows.width - 1, 0))
+
+def _for_excel(column: pl.Series) -> pl.Series:
+    if column.dtype not in (pl.Boolean, pl.Date):
+        column = (
+            pl.Series(column.name, as_floats(column), nan_to_null=True)
+            if column.dtype.is_numeric()
+            else column.cast(pl.String)
+        )
+    return column.rechunk()

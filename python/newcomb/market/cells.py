@@ -40,11 +40,11 @@ _PLACEHOLDERS = frozenset(
 )
 _TOTAL_WORD = (
     r"((grand |sub-? ?)?tota(l|ls|le|les|al)( g[eé]n[eé]rale?| geral| complessivo)?|sum|summe|"
-    r"gesamt|итого|всего|всього|разом)"
+    r"gesamt|(gesamt|teil)?ergebnis|zwischensumme|итого|всего|всього|разом)"
 )
 TOTAL = rf"(?i)^\s*{_TOTAL_WORD}\s*:?\s*$"
 SUBTOTAL = rf"(?i)^\s*{_TOTAL_WORD}\b|\b{_TOTAL_WORD}\s*:?\s*$"
-_TOTAL_STEMS = ("tota", "sum", "gesamt", "ого", "его", "разом")
+_TOTAL_STEMS = ("tota", "sum", "gesamt", "ergebnis", "ого", "его", "разом")
 # Spreadsheets keep leading zeros by writing ="00417" or '00417.
 _GUARDED = re.compile(r"""="(.*)"|'(\d+|[-=+@].*)""")
 _CURRENCY_SIGNS = {"€": "EUR", "US$": "USD", "£": "GBP", "₹": "INR", "R$": "BRL", "₴": "UAH"}

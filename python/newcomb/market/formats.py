@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from newcomb import _core
 from newcomb.arrays import Floats, Mask, as_floats
 from newcomb.errors import AmbiguityError, DataError
+from newcomb.market.cells import tidy
 from newcomb.market.options import MarketOptions
 from newcomb.market.source import AMOUNTS, Batch, Sheet
 
@@ -60,6 +61,7 @@ def parse(sheet: Sheet, options: MarketOptions, needs_dates: bool) -> Iterator[P
     for batch in held:
         yield numbers.read(batch, dates.read(batch))
     numbers.check_readable()
+    dates.check_readable()
 
 
 def as_text(cells: pl.Series) -> pl.Series:
@@ -206,12 +208,19 @@ class _Dates:
         if self.in_doubt:
             self.dropped = True
             self.sheet.notes.append(f"Dates were left out. In {self.doubt}.")
+
+    def check_readable(self) -> None:
+        if not self.unreadable:
+            return
+        finding = (
+            f"{_place(self.sheet, 'date')}: {self.unreadable:,} cells are not dates, such as "
+            f"{self.example[:30]!r}"
+        )
         if self.needed and self.unreadable > max(2, 0.05 * self.filled):
             raise DataError(
-                f"{_place(self.sheet, 'date')}: {self.unreadable:,} cells are not dates, such as "
-                f"{self.example[:30]!r}: give --date-format, such as %d/%m/%Y (Python: "
-                "date_format=)"
+                f"{finding}: give --date-format, such as %d/%m/%Y (Python: date_format=)"
             )
+        self.sheet.notes.append(f"In {finding}.")
 
     def read(self, batch: Batch) -> NDArray[np.datetime64] | None:
         cells = batch.cells.get("date")
@@ -222,7 +231,7 @@ class _Dates:
         distinct, codes = self._distinct(cells, keep_time="%H" in (self.given or ""))
         formats = (*_PLAIN_DATES, *(_MONTH_FIRST if self.day_first is False else _DAY_FIRST))
         dates = np.array([_date(text, formats, self.given) for text in distinct], "datetime64[D]")
-        failed = np.isnat(dates) & np.array([bool(text) for text in distinct], np.bool_)
+        failed = np.isnat(dates) & np.array([bool(tidy(text)) for text in distinct], np.bool_)
         self.filled, self.unreadable = (
             self.filled + len(codes),
             self.unreadable + int(failed[codes].sum()),
@@ -241,7 +250,10 @@ def _date(text: str, formats: tuple[str, ...], given: str | None = None) -> np.d
         formats = tuple(f for f in formats if "/" in f or len(text) == len(f) + 2)
     for candidate in (given,) if given else formats:
         try:
-            return np.datetime64(datetime.strptime(text, candidate).date(), "D")
+            day = datetime.strptime(text, candidate).date()
         except (ValueError, re.error):
             continue
+        # Otherwise 240105 would be May 2401.
+        if 1900 <= day.year < 2100:
+            return np.datetime64(day, "D")
     return NO_DATE

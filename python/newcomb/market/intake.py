@@ -112,7 +112,7 @@ class _Assembly:
         options, value = self.options, parsed.amounts["value"]
         faults = {
             "more fields than the header": parsed.batch.overlong,
-            "total row": self._totals(parsed.batch, codes),
+            "total row": self._totals(parsed, codes),
             "no trader": self.text["trader"].empty(codes["trader"]) if "trader" in codes else None,
             "unreadable value": parsed.unreadable.get("value"),
             "no value": np.isnan(value),
@@ -132,20 +132,31 @@ class _Assembly:
             )
         return {reason: rows for reason, rows in faults.items() if rows is not None}
 
-    def _totals(self, batch: Batch, codes: dict[str, Codes]) -> Mask | None:
-        """Find rows that are called a total and name no product: TOTAL is also an importer."""
-        pattern = SUBTOTAL if "product" in codes else TOTAL
+    def _totals(self, parsed: Parsed, codes: dict[str, Codes]) -> Mask:
+        """Find rows that are called a total, in the place of their trader, product or date."""
+        cells, pattern = parsed.batch.cells, SUBTOTAL if "product" in codes else TOTAL
+        found, product = np.zeros(len(parsed.batch.rows), np.bool_), self.text["product"]
         if "trader" in codes:
-            called = self.text["trader"].marked(
+            found = self.text["trader"].marked(
                 codes["trader"], "total", lambda names: totals(names, pattern)
             )
-        elif "label" in batch.cells:
-            called = batch.cells["label"].str.contains(pattern).fill_null(False).to_numpy()
-        else:
-            return None
-        if "product" in codes and "label" not in batch.cells and called.any():
-            return called & self.text["product"].empty(codes["product"])
-        return called
+        elif "label" in cells:
+            found |= cells["label"].str.contains(TOTAL).fill_null(False).to_numpy()
+        if "product" in codes:
+            # TOTAL is also an importer, so with a product it stays one.
+            if "trader" in codes and found.any():
+                found &= product.marked(
+                    codes["product"],
+                    "general",
+                    lambda names: [name.lower() in ("", "all") for name in names],
+                )
+            found |= product.marked(codes["product"], "total", lambda names: totals(names, TOTAL))
+        if parsed.dates is not None and cells["date"].dtype == pl.String:
+            undated = np.flatnonzero(np.isnat(parsed.dates))
+            found[undated] |= totals(
+                [cell or "" for cell in cells["date"].gather(undated)], SUBTOTAL
+            )
+        return found
 
     def _set_aside(
         self, batch: Batch, reasons: NDArray[np.uint8], quality: Quality

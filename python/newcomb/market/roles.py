@@ -16,7 +16,8 @@ from newcomb.market.options import ROLES, MarketOptions
 _NAMES = {
     "trader": (
         """trader, trader id, trader code, importer, importer id, importer code, importer number,
-        importatore, importador, importateur, importeur, IEC, IEC code, TIN, NIT, RUC, EORI,
+        importatore, importador, importateur, importeur, Einführer,
+        IEC, IEC code, TIN, NIT, RUC, EORI,
         EORI number, cod tributario, libr tribu, num unico importador, code operateur,
         consignee, consignee name, consignee id, код ЄДРПОУ, ЄДРПОУ, partita IVA""",
         """trader name, importer name, exporter, exporter id, exportador, esportatore, operator,
@@ -39,7 +40,8 @@ _NAMES = {
         """value, valore statistico, statistical value, customs value, CIF value, U$ CIF tot,
         CIF item, total ass value, assessable value, item price, item value, VMLE dolar, valeur,
         valeur statistique, value in euros, valor CIF, valor, valore, Zollwert, statistischer Wert,
-        declared value, митна вартість""",
+        declared value, entered value, valeur en douane, valor en aduana, valor aduaneiro,
+        valore in dogana, митна вартість""",
         """CIF, amount, total, total value, invoice value, invoice total, FOB, FOB value, importo,
         importe, montant, Betrag, Wert""",
     ),
@@ -62,7 +64,23 @@ _NAMES = {
 }
 # These only travel with the rows, so doubt about them is no reason to stop.
 _CARRIED = ("date", "origin", "declaration")
-_MEASURE = re.compile(r"\s*(\(.*\)|\[.*\]|[ _](in[ _])?(kgs?|eur|usd|gbp|inr))\s*$", re.IGNORECASE)
+# Codes that are also words, such as ALL, would be found where no currency is meant.
+_CURRENCIES = frozenset(
+    re.findall(
+        r"\w+",
+        """AED ARS AUD BDT BGN BRL CAD CHF CLP CNY COP CZK DKK EGP EUR GBP HKD HUF IDR ILS INR
+        JPY KES KRW MXN MYR NGN NOK NZD PEN PHP PKR PLN RON RUB SAR SEK SGD THB TRY TWD UAH USD
+        VND ZAR""",
+    )
+)
+_UNITS = "|".join(["kgs?", *_CURRENCIES])
+_MEASURE = re.compile(rf"\s*(\(.*\)|\[.*\]|[ _](in[ _])?({_UNITS}))\s*$", re.IGNORECASE)
+
+
+def currency_named(name: str) -> str | None:
+    """Find the currency in a column's name, as in "Value (EUR)"."""
+    words = re.findall("[A-Z]+", re.sub("€|EUROS?", " EUR ", name.upper()))
+    return next((word for word in words if word in _CURRENCIES), None)
 
 
 def fold(name: str) -> str:
@@ -85,13 +103,13 @@ def _role_of(name: str) -> tuple[str, int] | None:
     return _known().get(fold(name)) or _known().get(fold(_MEASURE.sub("", name)))
 
 
-def roles_named(cells: Iterable[str], options: MarketOptions) -> int:
-    """Count the roles that a row names, which tells the header from a title."""
+def roles_named(cells: Iterable[str], options: MarketOptions) -> set[str]:
+    """Give the roles that a row names, which tells the header from a title."""
     given = {fold(name): role for role in ROLES if (name := getattr(options, role))}
     named = (
         given.get(fold(cell)) or (_role_of(cell) or [None])[0] for cell in cells if len(cell) < 200
     )
-    return len(set(named) - {None})
+    return {role for role in named if role}
 
 
 def candidates(columns: Sequence[pl.Series], claimed: Sequence[int] = ()) -> dict[str, list[int]]:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -10,9 +11,9 @@ import numpy as np
 import polars as pl
 
 from newcomb.arrays import Codes, Mask, as_frame, first_line
-from newcomb.errors import ColumnError, DataError, OptionError
+from newcomb.errors import ColumnError, DataError
 from newcomb.market.options import MarketOptions
-from newcomb.market.roles import find_columns
+from newcomb.market.roles import currency_named, find_columns
 
 BATCH_ROWS = 1_000_000
 AMOUNTS = ("quantity", "value")
@@ -59,6 +60,7 @@ class Block:
     overlong: Mask | None = None
     as_amounts: dict[int, pl.Series] = field(default_factory=dict)
     """Other renderings of some columns, for use as a quantity or a value."""
+    notes: list[str] = field(default_factory=list)
 
     def preview(self, rows: int = 6) -> list[list[str | None]]:
         """Give the first rows as text."""
@@ -68,13 +70,15 @@ class Block:
             for row in cells
         ]
 
-    def batch(self, found: dict[str, int]) -> Batch:
+    def batch(self, found: dict[str, int], currency: str | None) -> Batch:
         cells = {role: self.columns[at] for role, at in found.items()}
         amounts = {
             role: self.as_amounts[at]
             for role, at in found.items()
             if role in AMOUNTS and at in self.as_amounts
         }
+        if currency:
+            cells["currency"] = pl.Series([currency]).new_from_index(0, len(self.rows))
         return Batch(cells | amounts, self.rows, self.overlong)
 
 
@@ -91,13 +95,17 @@ def sheet_of(
 ) -> Sheet:
     """Find the columns of a table, which has at least one block, from its first."""
     first = next(blocks)
-    notes: list[str] = []
+    notes = list(first.notes)
     try:
         found = find_columns(first.columns, options, needed, notes)
     except ColumnError as error:
         raise ColumnError(f"{name}: {error}" if name else str(error)) from None
     names = {role: first.columns[at].name.strip() for role, at in found.items()}
-    return Sheet(name, names, (block.batch(found) for block in chain([first], blocks)), notes)
+    stated = "currency" in found or options.currency == ""
+    currency = None if stated else currency_named(names["value"])
+    return Sheet(
+        name, names, (block.batch(found, currency) for block in chain([first], blocks)), notes
+    )
 
 
 def streamed(query: pl.LazyFrame) -> Iterator[pl.DataFrame]:
@@ -132,9 +140,9 @@ class Frames(Source):
 
 
 def as_source(data: Any, options: dict[str, Any]) -> Source:
-    """Wrap a table with its options. Files bring their own."""
+    """Wrap a table with its options. Files bring their own, which these override."""
     if not isinstance(data, Source):
         return Frames(data, MarketOptions.parse(options))
-    if options:
-        raise OptionError(f"{next(iter(options))}: give this to newcomb.scan, with the files")
-    return data
+    source = copy(data)
+    source.options = data.options.parse(dict(data.options) | options)
+    return source

@@ -10,23 +10,11 @@ from numpy.typing import NDArray
 
 from newcomb.arrays import Floats, Index, nulls, stack
 from newcomb.market.coded import Coded
+from newcomb.market.options import ROLES
 
 TEXT_ROLES = ("trader", "product", "origin", "unit", "currency", "by")
 _FILLERS = {"date": np.datetime64("NaT", "D")}
-_ORDER = (
-    "trader",
-    "product",
-    "quantity",
-    "value",
-    "date",
-    "origin",
-    "unit",
-    "currency",
-    "declaration",
-    "by",
-    "file",
-    "row",
-)
+_ORDER = (*ROLES, "file", "row")
 
 
 @dataclass(frozen=True)

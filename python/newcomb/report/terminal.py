@@ -114,10 +114,8 @@ def check_text(result: "CheckResult") -> str:
 def study_text(result: "StudyResult") -> str:
     """Lay a study's rates out as the paper does."""
     parts = [paragraphs(result.study.description or result.study.name)]
-    return "\n\n".join(
-        parts
-        + [f"{title}\n{table_text(table)}" for title, table in tables.study_tables(result.rates)]
-    )
+    parts += [f"{title}\n{table_text(table)}" for title, table in tables.study_tables(result.rates)]
+    return "\n\n".join(parts + ([quality_text(result.quality)] if result.quality.columns else []))
 
 
 def frame_text(frame: pl.DataFrame) -> str:

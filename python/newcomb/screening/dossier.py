@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _BAND_BLOCKS = 32
 _PLOTTED_ROWS = 600
+# The peak of a broad hump can be a band of a value or two, which is no recurring amount.
+_FEWEST_RECURRING = 5
 
 
 @dataclass(frozen=True)
@@ -215,7 +217,11 @@ class Dossier:
         found = inside.group_by("band").agg(
             low=value.min(), high=value.max(), count=pl.len(), **dated
         )
-        return found.drop("band").sort("count", "low", descending=True)
+        return (
+            found.drop("band")
+            .filter(pl.col("count") >= _FEWEST_RECURRING)
+            .sort("count", "low", descending=True)
+        )
 
     def bunching(self) -> pl.DataFrame:
         """Count the values just `under` and just `over` each of the screen's thresholds."""

@@ -65,7 +65,8 @@ def screen(
         )
     if isinstance(data, Market) and options:
         raise OptionError(
-            f"{next(iter(options))}: no such option for a market that is already made"
+            f"{next(iter(options))}: not a setting; a reading option goes to Market or read, which "
+            "made this market"
         )
     source = data if isinstance(data, Market) else as_source(data, options)
     with runtime.running(threads, progress), runtime.connected(scheduler) as client:

@@ -4,7 +4,7 @@ import hashlib
 from itertools import product
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from newcomb import limits
 from newcomb.inference.choices import Test
@@ -25,6 +25,10 @@ Count = Annotated[int, Field(ge=1, le=limits.STUDY_TRADERS)]
 Some = Field(min_length=1, max_length=limits.STUDY_CELLS)
 
 
+def _as_list(given: object) -> object:
+    return [given] if isinstance(given, str | int | float | dict | Model) else given
+
+
 class MarketFile(FileOptions):
     """A market in files of declarations, or one that newcomb saved."""
 
@@ -39,6 +43,8 @@ class TraderGrid(Model):
     m: Annotated[tuple[Rows, ...], Field(min_length=1, max_length=100)]
     n: Annotated[tuple[Rows, ...], Field(min_length=1, max_length=100)]
     weighting: Weighting = "rows"
+
+    _one_is_a_list = field_validator("m", "n", mode="before")(_as_list)
 
     @model_validator(mode="after")
     def _has_a_pair(self) -> Self:
@@ -89,6 +95,10 @@ class Study(Model):
     honest_count: Count | None = None
     """If given, each configuration also gets a cell of this many traders and no fraud."""
     seed: Seed = 0
+
+    _one_is_a_list = field_validator(
+        "traders", "contaminations", "taus", "shares", "tests", "levels", mode="before"
+    )(_as_list)
 
     @model_validator(mode="after")
     def _is_of_sane_size(self) -> Self:

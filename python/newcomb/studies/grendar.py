@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from newcomb.arrays import Floats
+from newcomb.errors import OptionError
 from newcomb.inference.conformance import conformance
 from newcomb.laws.composite import EmpiricalLikelihood
 from newcomb.laws.fixed import Benford
@@ -74,3 +75,10 @@ TABLES: dict[str, Callable[[], pl.DataFrame]] = {
     "grendar-table-a4": lambda: _laws({"mean": _MEANS}, _el(_MEANS, bel=True), correlated=True),
     "grendar-table-a5": lambda: _laws({"mean": _MEANS}, _el(_MEANS) - _el(_MEANS, bel=True)),
 }
+
+
+def grendar_table(number: str) -> pl.DataFrame:
+    """Compute Table "1", or "A2" to "A5", of Grendar et al. (2007)."""
+    if (name := f"grendar-table-{str(number).lower().replace('-', '')}") not in TABLES:
+        raise OptionError(f"number: must be 1, A2, A3, A4 or A5, not {number!r}")
+    return TABLES[name]()

@@ -12,6 +12,7 @@ import polars as pl
 from newcomb import _core
 from newcomb.arrays import Ints
 from newcomb.market.market import Market
+from newcomb.market.quality import Quality
 from newcomb.studies.config import Study
 
 if TYPE_CHECKING:
@@ -45,6 +46,8 @@ class StudyResult:
     rates: pl.DataFrame
     fingerprint: str
     """The market's."""
+    quality: Quality
+    """The account of the market's rows."""
     version: str = _core.VERSION
 
     @classmethod
@@ -75,7 +78,9 @@ class StudyResult:
                     *rates,
                 )
             )
-        return cls(study, pl.DataFrame(rows, _SCHEMA, orient="row"), market.fingerprint)
+        return cls(
+            study, pl.DataFrame(rows, _SCHEMA, orient="row"), market.fingerprint, market.quality
+        )
 
     def plot(
         self, ax: "Axes | None" = None, rate: Literal["size", "power", "fpr"] = "size"

@@ -31,8 +31,9 @@ def _configuration(form: Mapping[str, str]) -> tuple[ScreenSettings, FileOptions
     options = {role: form[role] for role in ROLES if role in form} | _filled(
         form, FileOptions.model_fields
     )
-    settings: dict[str, Any] = _filled(form, ("test", "min_transactions", "seed", "duty_rate"))
-    settings["thresholds"] = form.get("thresholds", "").replace(";", " ").split()
+    settings: dict[str, Any] = _filled(form, ("test", "min_transactions", "seed"))
+    settings["thresholds"] = list(_filled(form, ("threshold", "second_threshold")).values())
+    settings["duty_rate"] = f"{percent}e-2" if (percent := form.get("duty_percent")) else None
     settings["alpha" if form.get("rule") == "alpha" else "fdr"] = form.get("level")
     return ScreenSettings.parse(settings), FileOptions.parse(options)
 

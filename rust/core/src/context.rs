@@ -41,8 +41,9 @@ impl Context {
         self.done.fetch_add(units as u64, Relaxed);
     }
 
+    /// Fail if the job has been cancelled.
     #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) { Err(Error::Cancelled) } else { Ok(()) }
     }
 }

@@ -7,6 +7,7 @@ mod inference;
 mod job;
 mod market;
 mod text;
+mod workbook;
 
 use pyo3::prelude::*;
 
@@ -33,6 +34,8 @@ mod _core {
     use crate::text::{
         PyLabels, encoding_of, number_evidence, read_numbers, text_hashes, text_order,
     };
+    #[pymodule_export]
+    use crate::workbook::workbook;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -62,8 +62,9 @@ const NOTHING: [&str; 13] =
     ["", "-", "--", "–", "—", ".", "n/a", "n.a.", "#n/a", "na", "nan", "null", "none"];
 const SIGNS: &str = "$€£¥₹₩₽₴₺₪₫₱₦฿¢¤";
 /// Other words could be multipliers, as in `5k` or `1.2 MIO`, so they make a cell unreadable.
-const WORDS: [&str; 14] =
-    ["kr", "kr.", "zł", "Kč", "Ft", "lei", "Rs", "Rs.", "S/", "грн", "руб", "kg", "Kg", "KG"];
+const WORDS: &[&str] = &[
+    "kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "S/", "грн", "руб", "лв", "eur", "euro", "usd", "kg",
+];
 const MULTIPLIERS: [&str; 6] = ["MIO", "MLN", "MIL", "MRD", "BLN", "TSD"];
 
 /// Read a cell. The float has the same leading digits as the text.
@@ -144,7 +145,7 @@ fn is_unit(text: &str) -> bool {
     text.is_empty()
         || country.is_some_and(|country| country.len() <= 2 && capitals(country))
         || (text.len() == 3 && capitals(text) && !MULTIPLIERS.contains(&text))
-        || WORDS.contains(&text)
+        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches('.')))
 }
 
 /// Read digits with thousands separators, decimals and an exponent.

@@ -1,0 +1,46 @@
+"""Files written by released versions, on a synthetic market. They must open in every later one."""
+
+import json
+import shutil
+import zipfile
+
+import newcomb as nc
+import pytest
+
+from tests.conftest import ROOT
+
+STORED = ROOT / "tests/stored"
+
+
+def test_version_1_market_and_result():
+    market, result = (
+        nc.Market.load(STORED / "market-v1.newcomb"),
+        nc.ScreenResult.load(STORED / "result-v1.newcomb"),
+    )
+    assert market.transactions.shape == (400, 6)
+    assert result.traders["n_transactions"].sum() == result.quality.rows_used == 400
+    assert result.settings == nc.ScreenSettings(min_transactions=30, thresholds=[1000])
+    assert result.was_run_on(market)
+
+
+def test_version_1_study_resumes_from_its_checkpoint(tmp_path):
+    checkpoint = shutil.copy(STORED / "checkpoint-v1.jsonl", tmp_path / "checkpoint")
+    rates = nc.run_study(STORED / "study-v1.toml", checkpoint=checkpoint).rates
+    assert rates["n_fraudsters"].to_list() == [10, 10]
+    assert checkpoint.read_text() == (STORED / "checkpoint-v1.jsonl").read_text()
+
+
+def test_a_seed_still_gives_the_stored_p_values():
+    """A change here changes users' results, and belongs in the changelog."""
+    stored = nc.ScreenResult.load(STORED / "result-v1.newcomb")
+    again = nc.screen(nc.Market.load(STORED / "market-v1.newcomb"), settings=stored.settings)
+    assert again.traders["p_value"].equals(stored.traders["p_value"])
+
+
+def test_a_later_format_is_refused(tmp_path):
+    with zipfile.ZipFile(path := tmp_path / "future", "w") as archive:
+        archive.writestr(
+            "manifest.json", json.dumps({"format": "newcomb-market", "format_version": 2})
+        )
+    with pytest.raises(nc.FileError, match="needs a newer newcomb"):
+        nc.Market.load(path)
