@@ -122,7 +122,7 @@ def _screen(command: ArgumentParser) -> None:
     )
     _running(command, cluster=True)
     command.add_argument(
-        "--partition-rows", type=int, metavar="N", help="rows held in memory at once (16000000)"
+        "--partition-rows", type=int, metavar="N", help="rows held in memory at once (12000000)"
     )
     command.add_argument(
         "--work-dir", type=Path, metavar="DIR", help="where partitions go; workers must share it"

@@ -1,6 +1,6 @@
 """Text columns held as integer codes, so that rows are bucketed and never sorted by text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -90,6 +90,14 @@ def _dense(keys: Index, bound: int) -> tuple[Ints, Codes]:
     return np.flatnonzero(used), codes if used.all() else _core.recode(
         codes, np.cumsum(used, dtype=np.uint32) - 1
     )
+
+
+def rows_by_code(codes: Codes) -> Iterator[tuple[int, Ints]]:
+    """Yield each code that occurs, all under 2^16, with its rows."""
+    # NumPy sorts 16-bit keys by counting, in linear time.
+    order = np.argsort(codes.astype(np.uint16), kind="stable")
+    ends = np.cumsum(_core.count_codes(codes, int(codes.max()) + 1))
+    yield from ((code, rows) for code, rows in enumerate(np.split(order, ends[:-1])) if len(rows))
 
 
 def combined(parts: Sequence[Coded | None], separator: str = SEPARATOR) -> tuple[Coded, Codes]:

@@ -217,8 +217,8 @@ def read_tables(
         assembly = _Assembly(sheet.name, options, ledger or "positive")
         for parsed in parse(sheet, options, dated):
             if quality.rows_used - yielded >= most_rows:
-                yield Table.concat(gathered + assembly.tables()), False
-                gathered, yielded = [], quality.rows_used
+                gathered, yielded = [Table.concat(gathered + assembly.tables())], quality.rows_used
+                yield gathered.pop(), False
                 assembly = _Assembly(sheet.name, options, ledger or "positive")
             if (unusable := assembly.add(parsed, quality)) is not None:
                 set_aside.append(unusable)

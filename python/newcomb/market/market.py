@@ -210,12 +210,12 @@ class Market:
     @property
     def fingerprint(self) -> str:
         """A short name for these traders, goods, quantities and values."""
-        return fingerprint_of([self.checksum])
+        return fingerprint_of(self.checksum)
 
 
-def fingerprint_of(checksums: list[int]) -> str:
-    """Name the market whose parts have these checksums."""
-    return f"{sum(checksums) % 2**64:016x}"
+def fingerprint_of(checksum: int) -> str:
+    """Name the market whose parts have checksums with this sum."""
+    return f"{checksum % 2**64:016x}"
 
 
 def as_market(data: Any) -> Market:

@@ -1,8 +1,7 @@
 """A screen from start to end: summary, rounds, evidence, ranking."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -23,7 +22,7 @@ from newcomb.screening.parts import Held, Parts, Stratum, partitioned
 from newcomb.screening.result import ScreenResult
 from newcomb.screening.settings import ScreenSettings
 
-PARTITION_ROWS = 16_000_000
+PARTITION_ROWS = 12_000_000
 # After a screen in parts, the rows of this many leading traders stay at hand, up to this many rows.
 _KEPT_TRADERS, _KEPT_ROWS = 500, 4_000_000
 
@@ -87,12 +86,11 @@ def screen(
                 ) from None
 
 
-@dataclass(frozen=True)
-class _Screened:
+class _Screened(NamedTuple):
     traders: pl.DataFrame
     low_rows: pl.DataFrame
     summary: Any
-    checksums: list[int]
+    checksum: int
 
 
 class _Job:
@@ -104,14 +102,18 @@ class _Job:
         self.reference = reference.as_reference_for(parts.currencies) if reference else None
 
     def result(self, source: Any) -> ScreenResult:
-        screened = [self._screen(stratum) for stratum in self.parts.strata]
-        traders = ranking.ranked(stack_frames([own.traders for own in screened]))
+        frames, low_frames, summaries, checksums = zip(
+            *map(self._screen, self.parts.strata), strict=True
+        )
+        traders = ranking.ranked(stack_frames(list(frames)))
+        # With millions of traders, the unranked copy would crowd out the parts read next.
+        del frames
         details = {
-            stratum.name: self._details(stratum, own.summary, traders)
-            for stratum, own in zip(self.parts.strata, screened, strict=True)
+            stratum.name: self._details(stratum, summary, traders)
+            for stratum, summary in zip(self.parts.strata, summaries, strict=True)
         }
         unused = ["account"] + ["currency"] * (len(self.parts.currencies) < 2)
-        low_rows = stack_frames([own.low_rows for own in screened])
+        low_rows = stack_frames(list(low_frames))
         return ScreenResult(
             traders=pl.DataFrame([column for column in traders if column.name not in unused]),
             low_rows=pl.DataFrame([column for column in low_rows if column.name not in unused]),
@@ -120,9 +122,7 @@ class _Job:
             if isinstance(source, Market)
             else source.options.model_dump(mode="json", exclude_defaults=True),
             quality=self.parts.quality,
-            fingerprint=fingerprint_of(
-                [checksum for own in screened for checksum in own.checksums]
-            ),
+            fingerprint=fingerprint_of(sum(checksums)),
             reference_fingerprint=self.given_reference.fingerprint
             if self.given_reference
             else None,
@@ -167,7 +167,7 @@ class _Job:
             pl.DataFrame(columns),
             pl.DataFrame(low_columns),
             summary,
-            [part.checksum for part in started],
+            sum(part.checksum for part in started),
         )
 
     def _settle(
