@@ -33,7 +33,7 @@ __all__ = [
     "summation",
     "tally",
     "text_hashes",
-    "text_order",
+    "text_ranks",
     "workbook",
 ]
 
@@ -86,7 +86,7 @@ def workbook(sheets: list[tuple[str, list[pl.Series]]]) -> bytes:
     """Make an Excel file of unchunked columns of text, Float64, booleans or dates."""
 
 def text_hashes(series: pl.Series) -> _U64: ...
-def text_order(series: pl.Series) -> _U32: ...
+def text_ranks(series: pl.Series) -> _U32: ...
 def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> tuple[_F64, _F64]:
     """Give each row its reference price if low, 0 if not, or NaN; and each good's margin."""
 

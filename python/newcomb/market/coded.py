@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,23 +23,19 @@ class Coded:
     names: pl.Series
 
     @classmethod
-    def of(cls, names: pl.Series, codes: Codes | None = None) -> Self:
-        """Code the rows `names[codes]`, or `names` itself. Names may repeat or be unused."""
-        used = (
-            np.arange(len(names))
-            if codes is None
-            else np.flatnonzero(_core.count_codes(codes, len(names)))
-        )
-        merged = _core.Labels().encode(names.gather(used))
-        examples = np.empty(int(merged.max()) + 1 if len(merged) else 0, np.int64)
-        examples[merged] = used
-        order = _core.text_order(names.gather(examples))
-        rank, table = np.empty_like(order), np.zeros(len(names), np.uint32)
-        rank[order] = np.arange(len(order), dtype=np.uint32)
-        table[used] = rank[merged]
-        return cls(
-            table if codes is None else _core.recode(codes, table), names.gather(examples[order])
-        )
+    def of(cls, cells: pl.Series) -> Self:
+        """Code a column of text by sorting it, which suits one with few repeats."""
+        ranks = _core.text_ranks(cells)
+        examples = np.empty(int(ranks.max()) + 1 if len(ranks) else 0, np.int64)
+        examples[ranks] = np.arange(len(ranks))
+        return cls(ranks, cells.gather(examples))
+
+    @classmethod
+    def of_repeats(cls, cells: pl.Series) -> "Coded":
+        """Code a long column with few distinct texts. Null counts as empty."""
+        labels = _core.Labels()
+        codes = labels.encode(cells)
+        return cls.of(texts("", labels.texts(0))).at(codes)
 
     @classmethod
     def constant(cls, name: str, length: int) -> Self:
@@ -65,8 +62,10 @@ class Coded:
 
     def at(self, codes: Codes) -> "Coded":
         """Like `take`, for many rows of a short column."""
-        used, recoded = _dense(_core.recode(codes, self.codes), len(self.names))
-        return Coded(recoded, self.names.gather(used))
+        used = np.zeros(len(self.names), np.bool_)
+        used[self.codes[_core.count_codes(codes, len(self.codes)) > 0]] = True
+        table = _core.recode(self.codes, np.cumsum(used, dtype=np.uint32) - 1)
+        return Coded(_core.recode(codes, table), self.names.gather(np.flatnonzero(used)))
 
     def decoded(self, name: str, rows: Index | None = None) -> pl.Series:
         return self.names.gather(self.codes if rows is None else self.codes.take(rows)).alias(name)
@@ -132,10 +131,17 @@ class Lookup:
     """Finds texts in a column of distinct names."""
 
     def __init__(self, names: pl.Series) -> None:
-        self._labels, self._size = _core.Labels(), len(names)
-        self._labels.encode(names)
+        self._names = names
+
+    @cached_property
+    def _labels(self) -> _core.Labels:
+        labels = _core.Labels()
+        labels.encode(self._names)
+        return labels
 
     def __call__(self, wanted: pl.Series) -> Ints:
         """Give each text's position among the names, or -1."""
+        if len(wanted) == len(self._names) and wanted.equals(self._names):
+            return np.arange(len(wanted))
         places = self._labels.encode(wanted).astype(np.int64)
-        return np.where(places < self._size, places, -1)
+        return np.where(places < len(self._names), places, -1)

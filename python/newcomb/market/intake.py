@@ -188,7 +188,7 @@ class _Assembly:
                     column.kept.pop(at, np.zeros(length, np.uint32))
                     for at, length in enumerate(self.lengths)
                 ]
-                text[role] = Coded.of(texts("", column.names), np.concatenate(parts))
+                text[role] = Coded.of(texts("", column.names)).at(np.concatenate(parts))
         numbers = {name: np.concatenate(self.numbers.pop(name)) for name in list(self.numbers)}
         if "date" in numbers and np.isnat(numbers["date"]).all():
             del numbers["date"]

@@ -7,8 +7,9 @@ from functools import cache
 
 import polars as pl
 
-from newcomb import _core, limits
+from newcomb import limits
 from newcomb.errors import ColumnError, LimitError
+from newcomb.market.coded import Coded
 from newcomb.market.options import ROLES, MarketOptions
 
 # For each role, the usual names, and then weaker ones that count only when no usual one is there:
@@ -194,16 +195,10 @@ def _distinct(columns: Sequence[pl.Series], candidates: list[int]) -> list[int]:
 
 def _is_empty(column: pl.Series) -> bool:
     if column.dtype == pl.String:
-        return not any(cell.strip() for cell in _distinct_cells(column))
+        return not any(cell.strip() for cell in Coded.of_repeats(column).names)
     return (column.fill_nan(None) if column.dtype.is_float() else column).null_count() == len(
         column
     )
-
-
-def _distinct_cells(column: pl.Series) -> list[str]:
-    labels = _core.Labels()
-    labels.encode(column)
-    return labels.texts(0)
 
 
 def _listing(columns: Sequence[pl.Series]) -> str:

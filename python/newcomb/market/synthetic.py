@@ -56,8 +56,8 @@ class SyntheticMarket(Model):
         codes = np.linspace(1_010_000, 97_060_000, self.goods).astype(np.int64)
         text = {
             "trader": numbered("T", self.traders, trader),
-            "product": Coded.of(
-                texts("", [f"{code:08}" for code in codes.tolist()]), good.astype(np.uint32)
+            "product": Coded.of(texts("", [f"{code:08}" for code in codes.tolist()])).at(
+                good.astype(np.uint32)
             ),
         }
         return Market.of_table(Table.simulated(text, quantity, value), decimals=2)

@@ -37,9 +37,7 @@ class Table:
     def from_frame(cls, frame: pl.DataFrame) -> Self:
         """Undo `to_frame`."""
         text = {
-            name: Coded.of(frame[name].fill_null(""))
-            for name in (*TEXT_ROLES, "file")
-            if name in frame
+            name: Coded.of_repeats(frame[name]) for name in (*TEXT_ROLES, "file") if name in frame
         }
         numbers = {
             name: frame[name].to_numpy()

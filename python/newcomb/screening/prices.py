@@ -131,5 +131,5 @@ def price(part: Part, reference: Market | None) -> Priced | None:
 
 def largest_gap_first(rows: pl.DataFrame) -> pl.DataFrame:
     """Order low rows by their gap, and then by their place in the source."""
-    files = Coded.of(rows["file"]).codes
+    files = Coded.of_repeats(rows["file"]).codes
     return take(rows, np.lexsort((rows["row"].to_numpy(), files, -rows["value_gap"].to_numpy())))

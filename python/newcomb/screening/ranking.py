@@ -90,14 +90,14 @@ def evidence(accounts: pl.DataFrame, prices: Floats, duty_rate: float | None) ->
 
 def ranked(traders: pl.DataFrame) -> pl.DataFrame:
     """Put flags first, then order by p-value and departure, and the untested by their size."""
-    by_name = _core.text_order(traders["account"]).astype(np.int64)
     keys = [
+        _core.text_ranks(traders["account"]),
         -traders["n_transactions"].to_numpy(),
         -np.nan_to_num(traders["departure"].to_numpy()),
         np.nan_to_num(traders["p_value"].to_numpy(), nan=2),
         ~traders["flagged"].to_numpy(),
     ]
-    columns = take(traders, by_name[np.lexsort([key[by_name] for key in keys])]).get_columns()
+    columns = take(traders, np.lexsort(keys)).get_columns()
     columns.insert(2, pl.Series("rank", np.arange(1, traders.height + 1)))
     return pl.DataFrame(columns)
 

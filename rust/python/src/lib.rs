@@ -32,7 +32,7 @@ mod _core {
     use crate::market::{PyBook, PyPools, low_prices};
     #[pymodule_export]
     use crate::text::{
-        PyLabels, encoding_of, number_evidence, read_numbers, text_hashes, text_order,
+        PyLabels, encoding_of, number_evidence, read_numbers, text_hashes, text_ranks,
     };
     #[pymodule_export]
     use crate::workbook::workbook;

@@ -3,7 +3,9 @@
 use arrow_array::{Array, StringViewArray};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
-use newcomb_core::text::{Cell, DecimalMark, Evidence, Labels, ShortKey, read_number, stable_hash};
+use newcomb_core::text::{
+    Cell, DecimalMark, Evidence, Labels, ShortKey, ranks, read_number, stable_hash,
+};
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -158,15 +160,10 @@ pub(crate) fn text_hashes<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'p
 }
 
 #[pyfunction]
-pub(crate) fn text_order<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
+pub(crate) fn text_ranks<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
     let chunks = text_chunks(series)?;
-    let order = run(series.py(), |_| {
-        let mut texts: Vec<(&str, u32)> =
-            cells(&chunks).collect::<Vec<_>>().into_iter().zip(0..).collect();
-        texts.par_sort_unstable();
-        Ok(texts.into_iter().map(|(_, at)| at).collect::<Vec<_>>())
-    })?;
-    Ok(order.into_pyarray(series.py()))
+    let ranks = run(series.py(), |_| Ok(ranks(&cells(&chunks).collect::<Vec<_>>())))?;
+    Ok(ranks.into_pyarray(series.py()))
 }
 
 /// Name the encoding as a browser in Western Europe would, from the first text that is not ASCII.

@@ -11,16 +11,23 @@ pub fn stable_hash(text: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(text.as_bytes())
 }
 
-/// Sixteen bytes that stand for one text only, such as Arrow's view of a short string.
+/// A text of up to 12 bytes as Arrow views it: the length, then the bytes and zeros, little-endian.
 pub type ShortKey = [u32; 4];
+
+fn short_key(text: &str) -> Option<ShortKey> {
+    let mut bytes = [0; 12];
+    bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+    let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
+    Some([text.len() as u32, word(0), word(1), word(2)])
+}
 
 /// The distinct texts seen so far, numbered in order of appearance.
 #[derive(Debug, Default)]
 pub struct Labels {
-    codes: HashMap<CompactString, u32>,
-    texts: Vec<CompactString>,
-    /// The codes of short texts again, in a table that is smaller and quicker to search.
+    /// Most ids are short, and a table of those alone is smaller and quicker to search.
     short: HashMap<ShortKey, u32>,
+    long: HashMap<CompactString, u32>,
+    texts: Vec<CompactString>,
 }
 
 impl Labels {
@@ -29,7 +36,7 @@ impl Labels {
         self.texts.iter().skip(start).map(CompactString::as_str)
     }
 
-    /// Write the code of `cell(row)` for each row of `codes`. Rows may have a `key` as well.
+    /// Write the code of `cell(row)` for each row of `codes`. `key` gives keys that are at hand.
     pub fn encode<'a>(
         &mut self,
         cell: impl Fn(usize) -> &'a str + Sync,
@@ -45,8 +52,9 @@ impl Labels {
             context.check()?;
             codes.par_chunks_mut(SLICE).enumerate().for_each(|(slice, codes)| {
                 for (row, code) in (round * ROUND + slice * SLICE..).zip(codes) {
-                    let known = key(row)
-                        .map_or_else(|| self.codes.get(cell(row)), |key| self.short.get(&key));
+                    let short = key(row).or_else(|| short_key(cell(row)));
+                    let known =
+                        short.map_or_else(|| self.long.get(cell(row)), |key| self.short.get(&key));
                     *code = known.copied().unwrap_or(NEW);
                 }
             });
@@ -55,7 +63,6 @@ impl Labels {
             for (row, code) in (round * ROUND..).zip(codes).filter(|(_, code)| **code == NEW) {
                 if key(row).is_none() || key(row) != latest.0 {
                     latest = (key(row), self.add(cell(row)));
-                    self.short.extend(latest.0.map(|key| (key, latest.1)));
                 }
                 *code = latest.1;
             }
@@ -64,11 +71,25 @@ impl Labels {
     }
 
     fn add(&mut self, text: &str) -> u32 {
-        if let Some(&code) = self.codes.get(text) {
-            return code;
+        let next = self.texts.len() as u32;
+        let code = match short_key(text) {
+            Some(key) => *self.short.entry(key).or_insert(next),
+            None => *self.long.entry(text.into()).or_insert(next),
+        };
+        if code == next {
+            self.texts.push(text.into());
         }
-        self.codes.insert(text.into(), self.texts.len() as u32);
-        self.texts.push(text.into());
-        self.texts.len() as u32 - 1
+        code
     }
+}
+
+/// For each text, how many distinct texts sort before it.
+pub fn ranks(texts: &[&str]) -> Vec<u32> {
+    let mut sorted: Vec<(&str, usize)> = texts.iter().copied().zip(0..).collect();
+    sorted.par_sort_unstable_by_key(|&(text, _)| text);
+    let mut ranks = vec![0; texts.len()];
+    for (rank, equals) in (0..).zip(sorted.chunk_by(|a, b| a.0 == b.0)) {
+        equals.iter().for_each(|&(_, at)| ranks[at] = rank);
+    }
+    ranks
 }

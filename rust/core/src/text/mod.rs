@@ -3,5 +3,5 @@
 mod labels;
 mod number;
 
-pub use labels::{Labels, ShortKey, stable_hash};
+pub use labels::{Labels, ShortKey, ranks, stable_hash};
 pub use number::{Cell, DecimalMark, Evidence, read_number};
