@@ -188,3 +188,7 @@ def test_a_missing_extra_is_named(module, extra, arguments):
     )
     assert done.returncode == 2
     assert f'pip install ".[{extra}]"' in done.stderr
+
+
+def test_every_public_name_loads_in_a_new_process():
+    assert python("import newcomb as nc; nc.plots; from newcomb import *").stderr == ""

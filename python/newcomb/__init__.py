@@ -1,5 +1,7 @@
 """Screen customs declarations for invented values by their digits."""
 
+import importlib
+
 # Names load on first use, from the list in `__init__.pyi`, so that the command starts at once.
 import lazy_loader
 
@@ -11,4 +13,6 @@ def __getattr__(name: str) -> object:
         from newcomb._core import VERSION
 
         return VERSION
+    if name == "plots":
+        return importlib.import_module("newcomb.report.plots")
     return _load(name)
