@@ -31,7 +31,7 @@ def untidy(frame):
 
 def test_threads_share_one_market(planted):
     expected = nc.screen(planted.market, "market").traders
-    market = planted.market.subset(pl.int_range(len(planted.market), eager=True).to_numpy())
+    market = nc.Market(planted.market.transactions)
     with ThreadPoolExecutor(4) as pool:
         assert all(
             pool.map(lambda _: nc.screen(market, "market").traders.equals(expected), range(8))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.arrays import Codes, Floats, Index, Ints, texts
+from newcomb.arrays import Codes, Floats, Ints, texts
 from newcomb.errors import DataError, OptionError
 from newcomb.laws.digits import Digits, labels
 from newcomb.market.coded import SEPARATOR, Coded, combined
@@ -85,10 +85,6 @@ class Market:
         from newcomb.io.archive import load_market
 
         return load_market(Path(path))
-
-    def subset(self, rows: Index) -> "Market":
-        """Make a market of some of the rows."""
-        return self.of_table(self.table.take(rows), self.decimals)
 
     def as_reference_for(self, currencies: list[str]) -> "Market":
         """Give this market, in the data's currency if one of the two leaves it unstated."""
