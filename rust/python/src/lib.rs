@@ -11,7 +11,7 @@ mod workbook;
 
 use pyo3::prelude::*;
 
-/// It reuses freed memory and asks for huge pages, which halves the cost of arranging a market.
+/// It reuses freed memory and asks for huge pages, which spares large jobs many page faults.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
