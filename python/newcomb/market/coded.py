@@ -1,5 +1,6 @@
 """Text columns held as integer codes, so that rows are bucketed and never sorted by text."""
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -72,11 +73,8 @@ class Coded:
 
     def find(self, name: str) -> int | None:
         """Give the code of a name, if it is here."""
-        low, high = 0, len(self.names)
-        while low < high:
-            middle = (low + high) // 2
-            low, high = (middle + 1, high) if self.names[middle] < name else (low, middle)
-        return low if low < len(self.names) and self.names[low] == name else None
+        at = bisect_left(self.names, name)
+        return at if at < len(self.names) and self.names[at] == name else None
 
 
 def _dense(keys: Index, bound: int) -> tuple[Ints, Codes]:

@@ -189,12 +189,8 @@ class _Job:
 
     def _prices(self, stratum: Stratum, accounts: pl.Series) -> tuple[Floats, pl.DataFrame]:
         runtime.report("Comparing prices", 0)
-        find, totals, rows, scale = (
-            Lookup(accounts),
-            np.zeros((3, len(accounts))),
-            [pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)],
-            1.0,
-        )
+        find, totals = Lookup(accounts), np.zeros((3, len(accounts)))
+        rows = [pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)]
         for priced in filter(
             None, runtime.spread(self.client, prices.price, stratum.by_good, self.reference)
         ):
@@ -202,8 +198,7 @@ class _Job:
                 [priced.compared, priced.low, priced.gap_units]
             )
             rows.append(priced.rows)
-            scale = priced.units_per_one
-        totals[2] /= scale
+        totals[2] /= 10.0**stratum.decimals
         return totals, prices.largest_gap_first(stack_frames(rows))
 
     def _details(self, stratum: Stratum, summary: Any, traders: pl.DataFrame) -> Details | None:

@@ -38,7 +38,6 @@ class Priced:
     low: Ints
     gap_units: Floats
     """The value gap in whole units of the market's precision, whose sums are exact."""
-    units_per_one: float
     rows: pl.DataFrame
 
 
@@ -124,9 +123,7 @@ def price(part: Part, reference: Market | None) -> Priced | None:
     compared = market.account_sizes - np.bincount(accounts.codes[np.isnan(prices)], minlength=size)
     low_codes = accounts.codes[low]
     gaps = np.bincount(low_codes, gap_units, size).astype(np.float64)
-    return Priced(
-        accounts.names, compared, np.bincount(low_codes, minlength=size), gaps, scale, frame
-    )
+    return Priced(accounts.names, compared, np.bincount(low_codes, minlength=size), gaps, frame)
 
 
 def largest_gap_first(rows: pl.DataFrame) -> pl.DataFrame:
