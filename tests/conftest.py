@@ -18,6 +18,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parents[1]
+STRATEGIES = ["rescaling", "basket", "market", "two-stage", "exact", "asymptotic"]
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +44,24 @@ def frame(planted):
 @pytest.fixture(scope="session")
 def result(frame):
     return nc.screen(frame, thresholds=[1000], duty_rate=0.1)
+
+
+@pytest.fixture(autouse=True)
+def families_as_they_were():
+    """Forget the classes that a test defines, so that no later test sees them in a schema."""
+    families = [
+        nc.Detector,
+        nc.Strategy,
+        nc.Statistic,
+        nc.Contamination,
+        nc.DigitLaw,
+        nc.TraderConfiguration,
+    ]
+    before = [dict(family.kinds) for family in families]
+    yield
+    for family, kinds in zip(families, before, strict=True):
+        family.kinds.clear()
+        family.kinds.update(kinds)
 
 
 @pytest.fixture

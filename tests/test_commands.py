@@ -120,7 +120,7 @@ def test_options_override_the_configuration_file(run, frame, tmp_path):
         ("screen missing.csv", "no such file"),
         ("screen .", "not a regular file"),
         ("screen m.csv --fdr 7", "fdr: "),
-        ("screen m.csv --fdr 0.1 --alpha 0.1", "not allowed with"),
+        ("screen m.csv --fdr 0.1 --alpha 0.1", "fdr or alpha, not both"),
         ("screen m.csv --test guess", "'rescaling'"),
         ("screen m.csv --digits second", "test.digits: there is no such option"),
         ("screen m.csv --test exact --replicates 99999999999", "test.replicates"),

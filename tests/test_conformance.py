@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from newcomb.inference.conformance import significand_fits
 from newcomb.inference.sample import Sample
-from newcomb.inference.statistics import Statistic
+from newcomb.inference.statistics import StatisticName
 from scipy import stats
 
 from tests.oracles import FIRST
@@ -130,7 +130,7 @@ def assert_holds_size(p_values, exactly):
 def test_count_statistics_hold_their_size_on_rounded_data(n):
     rng = np.random.default_rng(n)
     samples = [nc.digit_counts(benford(rng, n).round())["count"] for _ in range(600)]
-    for statistic in get_args(Statistic):
+    for statistic in get_args(StatisticName):
         fits = [
             nc.conformance(counts=counts, statistic=statistic, replicates=99, seed=seed)
             for seed, counts in enumerate(samples)
@@ -202,7 +202,7 @@ def test_zeros_change_only_the_count_set_aside():
     assert nc.conformance([-4.5, 7.1, 0.62, 0.0009]).n == 3
 
 
-@pytest.mark.parametrize("statistic", get_args(Statistic))
+@pytest.mark.parametrize("statistic", get_args(StatisticName))
 def test_reversed_benford_is_rejected(statistic):
     assert (
         0 < nc.conformance(counts=(1000 * FIRST[::-1]).round(), statistic=statistic).p_value < 0.001

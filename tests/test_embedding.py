@@ -2,11 +2,16 @@ import multiprocessing
 import os
 import signal
 import stat
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from functools import partial
 
 import newcomb as nc
+import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 
@@ -46,6 +51,129 @@ def test_worker_processes(untidy, method):
         assert pool.apply_async(work, (untidy,)).get(30) == expected
 
 
+def forked(call):
+    """Give what a call returns in a forked process, or the error that it raises."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+
+    def work():
+        try:
+            sender.send(call())
+        except nc.NewcombError as error:
+            sender.send(error)
+
+    (process := context.Process(target=work, daemon=True)).start()
+    try:
+        assert receiver.poll(30), "it hangs"
+        return receiver.recv()
+    finally:
+        process.kill()
+        process.join()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_tables_in_memory_work_after_a_fork(frame):
+    dated = frame.with_columns(
+        date=pl.lit("25/03/2026 10:30"), flow=pl.int_range(pl.len()) % 2, declaration=pl.lit("D1")
+    )
+    dated = dated.with_columns(
+        Qty=None, currency=pl.Series(["EUR", "USD", "USD"]).gather(np.arange(frame.height) % 3)
+    )
+    halves = pa.concat_tables([dated.head(100).to_arrow(), dated.slice(100).to_arrow()])
+    tables = [
+        dated,
+        halves,
+        dated.to_pandas(),
+        dated.to_dict(as_series=False),
+        dated.head(900).to_dicts(),
+    ]
+
+    def work():
+        results = [
+            nc.screen(table, by="flow", thresholds=[150], min_transactions=20) for table in tables
+        ]
+        return (
+            [
+                [
+                    own.rows()
+                    for own in (
+                        result.flagged,
+                        result.audit_list(),
+                        result.findings,
+                        result.low_prices,
+                    )
+                ]
+                + [result.headline, result.health.message, result.was_run_on(dated)]
+                for result in results
+            ],
+            nc.conformance(halves["value"]).table.rows(),
+            nc.digit_counts(halves["value"]).rows(),
+        )
+
+    expected = work()
+    assert forked(work) == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_nothing_else_hangs_after_a_fork(frame, result, tmp_path):
+    class Querying(nc.Detector):
+        def score(self, part, state):
+            return nc.Findings(measures=part.transactions.group_by("trader").len())
+
+    frame.write_csv(csv := tmp_path / "market.csv")
+    result.save(saved := tmp_path / "saved")
+    market, values, out = nc.Market(frame), frame["value"], tmp_path / "out.html"
+    dossier, checked = result.dossier(result.traders["trader"][0]), nc.check(values, replicates=9)
+    study = nc.Study(traders="real", tests="exact", contaminations="dirac", count=20)
+    studied, dates = nc.run_study(study, market), [date(2026, 1, 1)] * len(values)
+    refused = [
+        lambda: nc.screen(nc.scan(csv)), lambda: nc.read(csv), lambda: nc.screen(frame.lazy()),
+        lambda: nc.screen(frame, detectors=[Querying()]), lambda: nc.check(values),
+        lambda: nc.conformity_by_period(values, dates), lambda: nc.write(frame, csv),
+        lambda: nc.check_detector(nc.HabitDetector()), lambda: market.save(saved),
+        lambda: nc.ScreenResult.load(saved), lambda: result.save(saved), result.declarations,
+        lambda: result.dossier("T001"), dossier.declarations, dossier.repeated_values,
+        *(partial(own.report, out) for own in (result, checked, studied)), studied.plot,
+    ]  # fmt: skip
+    diagnostics = (
+        nc.last_digits,
+        nc.summation,
+        nc.second_order,
+        nc.duplicates,
+        nc.mantissa_arc,
+        nc.distortion,
+        nc.digits_of,
+    )
+    working = [
+        *(partial(own, values) for own in diagnostics), lambda: nc.rows_behind(values, 4),
+        lambda: nc.plant(frame, nc.DiracFraud()).transactions, lambda: nc.run_study(study, market),
+        lambda: nc.SyntheticMarket(traders=9).generate(), lambda: nc.grendar_table("1"),
+        lambda: nc.conformance(values).plot(), lambda: nc.screen(frame, partition_rows=9_000),
+        lambda: nc.BasketTest().null_distribution(frame, "T001"), result._repr_html_,
+    ]  # fmt: skip
+
+    def outcome(call):
+        try:
+            return call() is not None
+        except nc.ForkError as error:
+            return "spawn the worker" in str(error) and "refused"
+
+    outcomes = forked(lambda: [outcome(call) for call in refused + working])
+    assert outcomes == ["refused"] * len(refused) + [True] * len(working)
+
+
+def test_a_fork_of_a_process_that_ran_no_query_can_do_everything(frame, tmp_path):
+    frame.write_csv(path := tmp_path / "market.csv")
+    code = f"""
+import os, newcomb as nc
+if not os.fork():
+    print(nc.screen(nc.scan({str(path)!r})).declarations().height > 0)
+else:
+    os.wait()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=60) == b"True\n"
+
+
 def test_a_signal_stops_a_job_that_would_run_for_minutes(frame):
     def interrupt(stage, done, total):
         if stage == "Testing traders" and done:
@@ -75,7 +203,7 @@ def test_partitions_are_private_and_removed_on_failure(frame, tmp_path):
 
 
 def test_a_streamed_source_is_spilled_in_pieces(frame, tmp_path, monkeypatch):
-    monkeypatch.setattr("newcomb.market.source.BATCH_ROWS", 4_000)
+    monkeypatch.setattr("newcomb.reading.source.BATCH_ROWS", 4_000)
     # Only the later rows show the currency, which must still be that of all.
     marked = pl.when(pl.int_range(pl.len()) > 20_000).then(pl.lit("$")).otherwise(
         pl.lit("")

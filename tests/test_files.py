@@ -10,8 +10,8 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
-from newcomb import limits
-from newcomb.io import text
+from newcomb.base import limits
+from newcomb.reading import text
 from python_calamine import CalamineWorkbook
 
 COLUMNS = ["trader", "product", "quantity", "value"]
@@ -266,14 +266,8 @@ def test_the_workbook_holds_the_audit_plan(run, frame, tmp_path):
             name: workbook.get_sheet_by_name(name, load_merged_cells=False).height
             for name in workbook.sheet_names
         }
-    assert list(heights) == [
-        "Traders",
-        "Audit list",
-        "Declarations",
-        "Low prices",
-        "Set aside",
-        "About",
-    ]
+    assert list(heights)[:4] == ["Traders", "Audit list", "Declarations", "Findings"]
+    assert {"Low prices", "Set aside", "About", "Digits", "Values that recur"} <= set(heights)
     assert list(heights.values())[:3] == [301, 4, 31]
 
 

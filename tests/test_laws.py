@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from newcomb.laws.composite import Law
+from newcomb.laws.base import Law
 from pydantic import TypeAdapter, ValidationError
 from scipy.optimize import minimize
 

@@ -20,18 +20,19 @@ BLOCK = re.compile(r"^```(python|console|toml) ?(\S*)\n(.*?)^```", re.MULTILINE 
 )
 def test_examples_run_in_order(page, run, tmp_path, frame):
     frame.write_csv("declarations.csv")
-    names = {}
+    names = {"__name__": "__main__"}
     for language, file, code in BLOCK.findall(page.read_text()):
+        if file:
+            (tmp_path / file).write_text(code)
         if language == "python":
             exec(code, names)
-        elif language == "toml":
-            (tmp_path / file).write_text(code)
         for command in re.findall(r"^\$ newcomb (.*)", code.replace("\\\n", ""), re.MULTILINE):
             status, _, error = run(*shlex.split(command))
             assert status == 0, error
 
 
-def test_docstring_examples():
+def test_docstring_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     names = [
         module.name
         for module in pkgutil.walk_packages(nc.__path__, "newcomb.")

@@ -6,7 +6,8 @@ import newcomb as nc
 import polars as pl
 import pytest
 from matplotlib.figure import Figure
-from newcomb.inference.choices import STRATEGIES
+
+from tests.conftest import STRATEGIES
 
 MARKUP = "<img src=x onerror=alert(1)>$x^^$"
 

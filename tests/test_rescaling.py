@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from newcomb.inference.rescaling import Extremes
 from scipy import stats
 
 from tests import habits, oracles, validation
@@ -16,8 +17,9 @@ def test_grouping_agrees_with_the_literal_rules(habit, seed):
         habits.one_invoice(np.random.default_rng(seed), 1).head(12)
     )
     values, groups = oracles.rescaling_groups(rows["value"].to_numpy(), rows["quantity"].to_numpy())
-    ours, labels, _ = nc.Market(rows).book.grouping(0, (None, None))
-    assert np.array_equal(ours, values)
+    ours = nc.Market(rows).by_trader.grouping(0, (None, None))
+    labels = ours["groups"]
+    assert np.array_equal(ours["values"], values)
     assert len(set(zip(labels, groups, strict=True))) == len(set(labels)) == len(set(groups))
 
 
@@ -26,11 +28,12 @@ def test_scores_and_null_agree_with_the_literal_test(seed, rows):
     rng = np.random.default_rng(seed)
     own = habits.table(*habits.ordinary(rng, 1, rows))
     market = nc.Market(own)
-    values, groups, _ = market.book.grouping(0, (None, None))
+    grouping = market.by_trader.grouping(0, (None, None))
+    values, groups = grouping["values"], grouping["groups"]
     test = nc.RescalingTest(replicates=50_000)
     literal, ours = (
         oracles.rescaling_null(rng, values, groups, 12_000),
-        test.simulate(market, (None, None), 0, 0),
+        test.null_scores(market, Extremes(10**9, *[[(values, np.ones(len(values)))]] * 2), 0, 0),
     )
     for score in range(3):
         assert stats.ks_2samp(literal[:, score].round(6), ours[:, score].round(6)).pvalue > 1e-4

@@ -5,10 +5,10 @@ import newcomb as nc
 import numpy as np
 import polars as pl
 import pytest
-from newcomb.inference.choices import STRATEGIES
 from scipy import stats
 
 from tests import habits
+from tests.conftest import STRATEGIES
 
 
 @pytest.mark.parametrize("test", STRATEGIES)

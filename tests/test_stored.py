@@ -5,6 +5,7 @@ import shutil
 import zipfile
 
 import newcomb as nc
+import polars as pl
 import pytest
 
 from tests.conftest import ROOT
@@ -21,6 +22,37 @@ def test_version_1_market_and_result():
     assert result.traders["n_transactions"].sum() == result.quality.rows_used == 400
     assert result.settings == nc.ScreenSettings(min_transactions=30, thresholds=[1000])
     assert result.was_run_on(market)
+
+
+def test_a_version_1_result_has_findings_and_a_report_and_saves_again(tmp_path):
+    result = nc.ScreenResult.load(STORED / "result-v1.newcomb")
+    with zipfile.ZipFile(STORED / "result-v1.newcomb") as archive:
+        for name in ("traders", "low_rows", "set_aside"):
+            assert getattr(result, name).equals(pl.read_parquet(archive.read(f"{name}.parquet")))
+    assert result.fingerprint == "5feba16f794fcd35"
+    result.report(tmp_path / "report.html")
+    assert result.headline in (tmp_path / "report.html").read_text()
+    result.save(tmp_path / "again")
+    again = nc.ScreenResult.load(tmp_path / "again")
+    assert (again.settings, again.headline) == (result.settings, result.headline)
+    assert again.traders.equals(result.traders)
+
+
+def test_a_version_1_result_with_leads_says_that_it_has_no_rows(result, tmp_path):
+    with (
+        zipfile.ZipFile(STORED / "result-v1.newcomb") as old,
+        zipfile.ZipFile(path := tmp_path / "leads", "w") as new,
+    ):
+        for name in ("manifest.json", "set_aside.parquet"):
+            new.writestr(name, old.read(name))
+        for name in ("traders", "low_rows"):
+            with new.open(f"{name}.parquet", "w") as file:
+                getattr(result, name).write_parquet(file)
+    loaded = nc.ScreenResult.load(path)
+    assert loaded.findings.equals(result.findings)
+    assert loaded.audit_list().equals(result.audit_list())
+    with pytest.raises(nc.DataError, match=r"saved by newcomb 0\.1 keeps none"):
+        loaded.declarations()
 
 
 def test_version_1_study_resumes_from_its_checkpoint(tmp_path):
@@ -40,7 +72,7 @@ def test_a_seed_still_gives_the_stored_p_values():
 def test_a_later_format_is_refused(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "future", "w") as archive:
         archive.writestr(
-            "manifest.json", json.dumps({"format": "newcomb-market", "format_version": 2})
+            "manifest.json", json.dumps({"format": "newcomb-market", "format_version": 99})
         )
     with pytest.raises(nc.FileError, match="needs a newer newcomb"):
         nc.Market.load(path)

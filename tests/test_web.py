@@ -194,7 +194,7 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
         audit.get_by_role("button", name="Rows").click()
         sizes = [
             int(text.replace(",", ""))
-            for text in audit.locator("tbody td:nth-child(3)").all_inner_texts()
+            for text in audit.locator("tbody td:nth-child(4)").all_inner_texts()
         ]
         assert sizes == result.audit_list()["n_transactions"].sort().to_list()
 

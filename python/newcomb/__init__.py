@@ -5,6 +5,9 @@ import importlib
 # Names load on first use, from the list in `__init__.pyi`, so that the command starts at once.
 import lazy_loader
 
+# It notes which process this is, which must happen before any fork.
+from newcomb import base  # noqa: F401
+
 _load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
@@ -14,5 +17,5 @@ def __getattr__(name: str) -> object:
 
         return VERSION
     if name == "plots":
-        return importlib.import_module("newcomb.report.plots")
+        return importlib.import_module("newcomb.output.plots")
     return _load(name)

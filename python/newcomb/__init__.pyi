@@ -1,138 +1,93 @@
-from .errors import (
-    AmbiguityError,
-    ClusterError,
-    ColumnError,
-    DataError,
-    FileError,
-    InternalError,
-    LimitError,
-    MissingExtraError,
-    NewcombError,
-    NoVerdictError,
-    OptionError,
-)
-from .inference.asymptotic import AsymptoticTest
-from .inference.check import CheckResult, check
-from .inference.conformance import Fit, conformance
-from .inference.diagnostics import (
-    conformity_by_period,
-    distortion,
-    duplicates,
-    last_digits,
-    mantissa_arc,
-    rows_behind,
-    second_order,
-    summation,
-)
-from .inference.exact import ExactTest
-from .inference.pooled import BasketTest, MarketTest
-from .inference.rescaling import RescalingTest
-from .inference.strategy import Strategy
-from .inference.two_stage import TwoStageTest
-from .io.reader import read, scan
-from .io.studies import load_study, run_study
-from .io.writer import write
-from .laws.base import DigitLaw
-from .laws.composite import CressieRead, EmpiricalLikelihood, MaximumEntropy, Mixture
-from .laws.digits import digit, digit_counts, digits_of
-from .laws.fixed import Benford, Dirac, Estimated, GeneralisedBenford, Given, Uniform
-from .market.contamination import (
-    DiracFraud,
-    LawFraud,
-    MixedFraud,
-    RoundingFraud,
-    ThresholdFraud,
-    Undervaluation,
-    UniformFraud,
-)
-from .market.market import Market
-from .market.options import MarketOptions
-from .market.planting import plant
-from .market.synthetic import SyntheticMarket
-from .market.traders import BasketTraders, IdealisedTraders, RealTraders
-from .report import plots
-from .runtime import running
-from .screening.dossier import Dossier
-from .screening.job import screen
-from .screening.result import ScreenResult
-from .screening.settings import ScreenSettings
-from .studies.config import Study
-from .studies.grendar import grendar_table
-from .studies.result import StudyResult
+from .api.contract import check_detector as check_detector
+from .api.dossier import Dossier as Dossier
+from .api.result import ScreenResult as ScreenResult
+from .api.samples import CheckResult as CheckResult
+from .api.samples import Fit as Fit
+from .api.samples import check as check
+from .api.samples import conformance as conformance
+from .api.screen import screen as screen
+from .api.studies import StudyResult as StudyResult
+from .api.studies import run_study as run_study
+from .base.arrays import ColumnLike as ColumnLike
+from .base.arrays import TableLike as TableLike
+from .base.errors import AmbiguityError as AmbiguityError
+from .base.errors import ClusterError as ClusterError
+from .base.errors import ColumnError as ColumnError
+from .base.errors import ContractError as ContractError
+from .base.errors import DataError as DataError
+from .base.errors import FileError as FileError
+from .base.errors import ForkError as ForkError
+from .base.errors import InternalError as InternalError
+from .base.errors import LimitError as LimitError
+from .base.errors import MissingExtraError as MissingExtraError
+from .base.errors import NewcombError as NewcombError
+from .base.errors import NoVerdictError as NoVerdictError
+from .base.errors import OptionError as OptionError
+from .base.runtime import running as running
+from .detectors.context import Case as Case
+from .detectors.context import Run as Run
+from .detectors.digits.detector import DigitDetector as DigitDetector
+from .detectors.findings import Exhibit as Exhibit
+from .detectors.findings import Findings as Findings
+from .detectors.findings import Overview as Overview
+from .detectors.habits import HabitDetector as HabitDetector
+from .detectors.prices import PriceDetector as PriceDetector
+from .inference.choices import AsymptoticTest as AsymptoticTest
+from .inference.choices import BasketTest as BasketTest
+from .inference.choices import ExactTest as ExactTest
+from .inference.choices import MarketTest as MarketTest
+from .inference.choices import RescalingTest as RescalingTest
+from .inference.choices import SimulatedTest as SimulatedTest
+from .inference.choices import Strategy as Strategy
+from .inference.choices import TwoStageTest as TwoStageTest
+from .inference.diagnostics import conformity_by_period as conformity_by_period
+from .inference.diagnostics import distortion as distortion
+from .inference.diagnostics import duplicates as duplicates
+from .inference.diagnostics import last_digits as last_digits
+from .inference.diagnostics import mantissa_arc as mantissa_arc
+from .inference.diagnostics import rows_behind as rows_behind
+from .inference.diagnostics import second_order as second_order
+from .inference.diagnostics import summation as summation
+from .inference.simulated import TraderSample as TraderSample
+from .inference.statistics import Statistic as Statistic
+from .laws.base import DigitLaw as DigitLaw
+from .laws.composite import CressieRead as CressieRead
+from .laws.composite import EmpiricalLikelihood as EmpiricalLikelihood
+from .laws.composite import MaximumEntropy as MaximumEntropy
+from .laws.composite import Mixture as Mixture
+from .laws.digits import digit as digit
+from .laws.digits import digit_counts as digit_counts
+from .laws.digits import digits_of as digits_of
+from .laws.fixed import Benford as Benford
+from .laws.fixed import Dirac as Dirac
+from .laws.fixed import Estimated as Estimated
+from .laws.fixed import GeneralisedBenford as GeneralisedBenford
+from .laws.fixed import Given as Given
+from .laws.fixed import Uniform as Uniform
+from .output import plots as plots
+from .output.writer import write as write
+from .reading.files import read as read
+from .reading.files import scan as scan
+from .reading.market import Market as Market
+from .reading.options import MarketOptions as MarketOptions
+from .screening.settings import Detector as Detector
+from .screening.settings import ScreenSettings as ScreenSettings
+from .simulation.contamination import Contamination as Contamination
+from .simulation.contamination import DiracFraud as DiracFraud
+from .simulation.contamination import LawFraud as LawFraud
+from .simulation.contamination import MixedFraud as MixedFraud
+from .simulation.contamination import RoundingFraud as RoundingFraud
+from .simulation.contamination import ThresholdFraud as ThresholdFraud
+from .simulation.contamination import Undervaluation as Undervaluation
+from .simulation.contamination import UniformFraud as UniformFraud
+from .simulation.planting import plant as plant
+from .simulation.synthetic import SyntheticMarket as SyntheticMarket
+from .simulation.traders import BasketTraders as BasketTraders
+from .simulation.traders import IdealisedTraders as IdealisedTraders
+from .simulation.traders import RealTraders as RealTraders
+from .simulation.traders import TraderConfiguration as TraderConfiguration
+from .studies.config import Study as Study
+from .studies.files import load_study as load_study
+from .studies.grendar import grendar_table as grendar_table
 
 __version__: str
-
-__all__ = [
-    "AmbiguityError",
-    "AsymptoticTest",
-    "BasketTest",
-    "BasketTraders",
-    "Benford",
-    "CheckResult",
-    "ClusterError",
-    "ColumnError",
-    "CressieRead",
-    "DataError",
-    "DigitLaw",
-    "Dirac",
-    "DiracFraud",
-    "Dossier",
-    "EmpiricalLikelihood",
-    "Estimated",
-    "ExactTest",
-    "FileError",
-    "Fit",
-    "GeneralisedBenford",
-    "Given",
-    "IdealisedTraders",
-    "InternalError",
-    "LawFraud",
-    "LimitError",
-    "Market",
-    "MarketOptions",
-    "MarketTest",
-    "MaximumEntropy",
-    "MissingExtraError",
-    "MixedFraud",
-    "Mixture",
-    "NewcombError",
-    "NoVerdictError",
-    "OptionError",
-    "RealTraders",
-    "RescalingTest",
-    "RoundingFraud",
-    "ScreenResult",
-    "ScreenSettings",
-    "Strategy",
-    "Study",
-    "StudyResult",
-    "SyntheticMarket",
-    "ThresholdFraud",
-    "TwoStageTest",
-    "Undervaluation",
-    "Uniform",
-    "UniformFraud",
-    "check",
-    "conformance",
-    "conformity_by_period",
-    "digit",
-    "digit_counts",
-    "digits_of",
-    "distortion",
-    "duplicates",
-    "grendar_table",
-    "last_digits",
-    "load_study",
-    "mantissa_arc",
-    "plant",
-    "plots",
-    "read",
-    "rows_behind",
-    "run_study",
-    "running",
-    "scan",
-    "screen",
-    "second_order",
-    "summation",
-    "write",
-]

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import TypeAlias, final
+from typing import Generic, Protocol, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 import numpy as np
 import polars as pl
@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 __all__ = [
     "VERSION",
-    "Book",
+    "ByTrader",
     "GoodLaws",
     "Labels",
     "Pools",
     "Scorer",
+    "StoppingRule",
     "Test",
     "TwoStage",
+    "checksum",
     "collapsed_sum",
     "configure",
     "count_codes",
@@ -26,6 +28,7 @@ __all__ = [
     "mantissa_centre",
     "most_repeated",
     "number_evidence",
+    "placeholders",
     "read_numbers",
     "recode",
     "second_order",
@@ -47,12 +50,104 @@ _Columns: TypeAlias = tuple[_U32, _U32, _F64, _F64]
 _Cut: TypeAlias = tuple[float | None, float | None]
 _Progress: TypeAlias = Callable[[int], object] | None
 
+_T = TypeVar("_T")
+
 VERSION: str
+
+@type_check_only
+class _BySign(TypedDict):
+    positive: _U64
+    negative: _U64
+
+@type_check_only
+class _ByLength(TypedDict):
+    short: _U64
+    long: _U64
+
+@type_check_only
+class _Centre(TypedDict):
+    x: float
+    y: float
+
+@type_check_only
+class _Sum(TypedDict):
+    count: int
+    total: float
+
+@type_check_only
+class _Significands(TypedDict):
+    sum_invariance: float
+    fractional_significand: float
+
+@type_check_only
+class _Repeats(TypedDict):
+    counts: _I64
+    values: _F64
+
+@type_check_only
+class _Numbers(TypedDict):
+    numbers: _F64
+    unreadable: NDArray[np.bool_]
+    has_units: bool
+
+@type_check_only
+class _Marks(TypedDict):
+    point: int
+    comma: int
+    ambiguous: int
+
+@type_check_only
+class _LowPrices(TypedDict):
+    references: _F64
+    margins: _F64
+
+@type_check_only
+class _Groups(TypedDict):
+    values: _F64
+    groups: _I64
+    bands: list[tuple[float, float]]
+
+@type_check_only
+class _Habits(TypedDict):
+    repeated: _U32
+    round: _U32
+    reused: _U32
+
+@type_check_only
+class _Simulated(TypedDict):
+    goods: _U32
+    quantities: _F64
+    values: _F64
+
+@type_check_only
+class _Stages(TypedDict, Generic[_T]):
+    first_two: _T
+    first: _T
+    second: _T
+
+@type_check_only
+class _Advanced(TypedDict):
+    tested: _U32
+    groups: _U32
+    peak_cell: _U32
+    peak_first_cell: _U32
+    observed: _F64
+    departure: _F64
+    critical: _F64
+    p_values: _F64
+    replicates: _U64
+    exceedances: _U64
+    unsettled: NDArray[np.bool_]
+
+@type_check_only
+class _Simulation(Protocol):
+    def observe(self, trader: int) -> tuple[int, float]: ...
+    def simulate(self, trader: int, start: int, end: int) -> _F64: ...
 
 def configure(threads: int, progress: _Progress) -> tuple[int, _Progress]:
     """Set this thread's pool size (0 for all cores) and progress callable; return the old ones."""
 
-def tally(series: pl.Series, digits: str) -> tuple[_U64, _U64]:
+def tally(series: pl.Series, digits: str) -> _BySign:
     """Count the digits of the positive values, and of the negative ones."""
 
 def leads(series: pl.Series, digits: str) -> NDArray[np.uint16]:
@@ -63,31 +158,33 @@ def floats(series: pl.Series) -> _F64:
 
 def count_codes(codes: _U32, size: int) -> _U32: ...
 def recode(codes: _U32, table: _U32) -> _U32: ...
-def most_repeated(ordered: _F64, top: int) -> list[tuple[int, float]]: ...
+def most_repeated(ordered: _F64, top: int) -> _Repeats: ...
 def summation(values: _F64, digits: str) -> _F64: ...
 def second_order(ordered: _F64, digits: str) -> _U64: ...
 def decimals_used(values: _F64, most: int) -> int: ...
-def last_two(values: _F64, decimals: int, fewest_units: int) -> _U64:
-    """Count last digit pairs: 100 cells for values under `fewest_units`, then 100 for the rest."""
+def last_two(values: _F64, decimals: int, fewest_units: int) -> _ByLength:
+    """Count the last digit pairs of the values under `fewest_units`, and of the rest."""
 
-def mantissa_centre(values: _F64) -> tuple[float, float]: ...
-def collapsed_sum(values: _F64) -> tuple[int, float]: ...
-def significand_statistics(values: _F64) -> tuple[float, float]:
+def mantissa_centre(values: _F64) -> _Centre: ...
+def collapsed_sum(values: _F64) -> _Sum: ...
+def significand_statistics(values: _F64) -> _Significands:
     """Compute the sum-invariance Q and the fractional-significand distance."""
 
-def read_numbers(series: pl.Series, comma: bool) -> tuple[_F64, NDArray[np.bool_], bool]:
+def read_numbers(series: pl.Series, comma: bool) -> _Numbers:
     """Parse text: the numbers, which cells are unreadable, and whether any names a currency."""
 
-def number_evidence(series: pl.Series) -> tuple[int, int, int]:
+def number_evidence(series: pl.Series) -> _Marks:
     """Count the cells that need a decimal point, that need a comma, and that differ by it."""
 
 def encoding_of(bytes: bytes) -> str: ...
 def workbook(sheets: list[tuple[str, list[pl.Series]]]) -> bytes:
     """Make an Excel file of unchunked columns of text, Float64, booleans or dates."""
 
+def checksum(columns: _Columns, trader_keys: _U64, good_keys: _U64, cells: _U64 | None) -> int: ...
+def placeholders() -> list[str]: ...
 def text_hashes(series: pl.Series) -> _U64: ...
 def text_ranks(series: pl.Series) -> _U32: ...
-def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> tuple[_F64, _F64]:
+def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> _LowPrices:
     """Give each row its reference price if low, 0 if not, or NaN; and each good's margin."""
 
 @final
@@ -95,22 +192,22 @@ class Labels:
     def __new__(cls) -> Labels: ...
     def encode(self, series: pl.Series) -> _U32: ...
     def encode_units(self, series: pl.Series, comma: bool) -> _U32: ...
+    def encode_days(self, series: pl.Series) -> _U32: ...
     def texts(self, start: int) -> list[str]: ...
 
 @final
-class Book:
-    def __new__(cls, columns: _Columns, keys: _U64) -> Book: ...
+class ByTrader:
+    def __new__(cls, columns: _Columns, keys: _U64) -> ByTrader: ...
     def sizes(self) -> _I64: ...
     def rows(self, trader: int) -> _U32: ...
     def distinct(self, class_of_good: _U32) -> _U32: ...
     def counts(self, traders: _I64, digits: str, tested_at: _Cut | None = None) -> _U32:
         """Count digits of all rows, or of the values that the rescaling test keeps."""
-    def grouping(self, trader: int, at: _Cut) -> tuple[_F64, _I64, list[tuple[int, int]]]:
+    def grouping(self, trader: int, at: _Cut) -> _Groups:
         """List the rescaling test's values, their groups (-1 stays put) and the dense bands."""
-    def habits(self) -> _U32:
+    def habits(self) -> _Habits:
         """Count each trader's repeated rows, round rows and reused values."""
     def total_values(self) -> _F64: ...
-    def fingerprint(self, good_keys: _U64) -> int: ...
 
 @final
 class Pools:
@@ -122,12 +219,13 @@ class Pools:
         traders: tuple[int, int],
         decimals: int,
         seed: int,
-    ) -> tuple[_U32, _F64, _F64]:
+    ) -> _Simulated:
         """Draw goods, quantities and values for a given basket, or for (weights, m, n)."""
 
 @final
 class Scorer:
     def __new__(cls, statistic: str, index: float, laws: _F64, cells: int) -> Scorer: ...
+    def with_statistic(self, score: Callable[[_U32, _F64], _F64]) -> Scorer: ...
     def score(self, counts: _U32) -> float: ...
 
 @final
@@ -135,22 +233,47 @@ class GoodLaws:
     def __new__(cls, probabilities: _F64, cells: int) -> GoodLaws: ...
 
 @final
+class StoppingRule:
+    def __new__(
+        cls,
+        until: int,
+        stop_at: int | None = None,
+        critical_rank: int = 0,
+        open_ended: bool = False,
+    ) -> StoppingRule:
+        """Run to `until` replicates or `stop_at` exceedances; the core's driver has the details."""
+    def __getnewargs__(self) -> tuple[int, int, int, bool]: ...
+    @property
+    def until(self) -> int: ...
+    @property
+    def critical_rank(self) -> int: ...
+
+@final
 class Test:
     @staticmethod
-    def rescaling(book: Book, at: _Cut, seed: int) -> Test: ...
+    def simulated(by_trader: ByTrader, simulation: _Simulation) -> Test: ...
     @staticmethod
-    def exact(book: Book, digits: str, scorer: Scorer, seed: int, limiting: bool) -> Test: ...
+    def rescaling(by_trader: ByTrader, at: _Cut, seed: int) -> Test: ...
+    @staticmethod
+    def exact(
+        by_trader: ByTrader, digits: str, scorer: Scorer, seed: int, limiting: bool
+    ) -> Test: ...
     @staticmethod
     def of_counts(counts: _U32, scorer: Scorer, seed: int, limiting: bool) -> Test: ...
     @staticmethod
     def of_significands(values: _F64, seed: int) -> Test: ...
     @staticmethod
     def basket(
-        book: Book, digits: str, scorer: Scorer, laws: GoodLaws, law_of_good: _U32, seed: int
+        by_trader: ByTrader,
+        digits: str,
+        scorer: Scorer,
+        laws: GoodLaws,
+        law_of_good: _U32,
+        seed: int,
     ) -> Test: ...
     @staticmethod
     def market(
-        book: Book,
+        by_trader: ByTrader,
         digits: str,
         scorer: Scorer,
         laws: GoodLaws,
@@ -159,14 +282,17 @@ class Test:
         seed: int,
     ) -> Test: ...
     def advance(
-        self, traders: _I64, resumed: _U64, until: int, stop_at: int, critical_rank: int
-    ) -> tuple[_U32, _F64, _U64]:
-        """Run the Monte Carlo driver; `newcomb.inference.tracks` names the flat results."""
+        self,
+        traders: _I64,
+        rule: StoppingRule,
+        replicates: _U64 | None = None,
+        exceedances: _U64 | None = None,
+    ) -> _Advanced: ...
     def null_scores(self, trader: int, replicates: int) -> _F64: ...
     def null_counts(self, trader: int, blocks: int) -> _U32: ...
 
 @final
 class TwoStage:
     def __new__(cls, law: _F64) -> TwoStage: ...
-    def observe(self, book: Book, traders: _I64) -> _F64: ...
-    def critical_values(self, size: int, alpha: float, kept: int, seed: int) -> list[float]: ...
+    def observe(self, by_trader: ByTrader, traders: _I64) -> _Stages[_F64]: ...
+    def critical_values(self, size: int, alpha: float, kept: int, seed: int) -> _Stages[float]: ...

@@ -1,4 +1,4 @@
-"""The `newcomb` command. Nothing heavy loads until the arguments have been read."""
+"""The `newcomb` command. Nothing heavy loads until a command has been chosen."""
 
 import gc
 import importlib
@@ -6,24 +6,77 @@ import io
 import os
 import signal
 import sys
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
+from typing import NoReturn
 
-from newcomb.cli.arguments import parser
-from newcomb.errors import NewcombError
+from newcomb.base.errors import NewcombError
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
+COMMANDS = {
+    "demo": "screen a synthetic market with planted fraud, and write a report",
+    "screen": "rank the traders in files of declarations",
+    "check": "run every test and diagnostic on one column",
+    "simulate": "write a market with known fraudsters",
+    "study": "estimate size and power over a grid of conditions",
+    "serve": "run the web application, on this computer only",
+}
+_OPERANDS = {"screen": " FILE...", "check": " FILE...", "study": " NAME|FILE.toml"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(_BAD_INPUT, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
+
+
+def _chosen(words: Sequence[str]) -> str:
+    root = _Parser(
+        prog="newcomb",
+        description="Screen customs declarations, and say whom to audit and why.",
+        allow_abbrev=False,
+    )
+    root.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = root.add_subparsers(dest="command", metavar="COMMAND")
+    for name, purpose in COMMANDS.items():
+        commands.add_parser(name, help=purpose)
+    first = root.parse_args(words[:1])
+    if first.version:
+        from newcomb._core import VERSION
+
+        print(f"newcomb {VERSION}")
+        root.exit()
+    return str(first.command or root.error("the following arguments are required: COMMAND"))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and give 0 if the job ran or 2 for bad input or options."""
-    arguments = parser().parse_args(argv)
+    words = sys.argv[1:] if argv is None else list(argv)
+    name = _chosen(words)
+    parser = _Parser(
+        prog=f"newcomb {name}",
+        description=COMMANDS[name],
+        usage="%(prog)s [options]" + _OPERANDS.get(name, ""),
+        allow_abbrev=False,
+        argument_default=SUPPRESS,
+    )
+    # These two must act before the libraries load and the other flags are known.
+    early = _Parser(prog=parser.prog, add_help=False, allow_abbrev=False)
+    early.add_argument("--threads")
+    early.add_argument("--plugin", action="append", default=[])
+    first = early.parse_known_args(words[1:])[0]
     if argv is None:
-        _own_the_process(getattr(arguments, "threads", None))
+        _own_the_process(first.threads)
     try:
-        importlib.import_module(f"newcomb.cli.{arguments.command}").run(arguments)
+        from newcomb.base.family import load_plugin
+
+        command = importlib.import_module(f"newcomb.cli.{name}")
+        for plugin in first.plugin:
+            load_plugin(plugin)
+        command.describe(parser)
+        command.run(vars(parser.parse_args(words[1:])))
         sys.stdout.flush()
     except NewcombError as error:
-        from newcomb.report.terminal import printable
+        from newcomb.output.terminal import printable
 
         print(f"newcomb: error: {printable(str(error))}", file=sys.stderr)
         return _BAD_INPUT
@@ -36,11 +89,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _own_the_process(threads: int | None) -> None:
+def _own_the_process(threads: str | None) -> None:
     # The matrices here are tiny, and starting BLAS's threads takes longer than a small screen.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if threads is not None and 0 < threads <= (os.cpu_count() or 1):
-        os.environ["POLARS_MAX_THREADS"] = str(threads)
+    if threads and threads.isdecimal() and 0 < int(threads) <= (os.cpu_count() or 1):
+        os.environ["POLARS_MAX_THREADS"] = threads
     # Loading libraries makes many objects and no garbage, so early collections only cost time.
     gc.set_threshold(200_000)
     # As an exception, a termination still removes temporary files.

@@ -1,32 +1,54 @@
 """`newcomb check`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
+from pathlib import Path
 
-from newcomb.cli.common import given, working
-from newcomb.inference.check import check
-from newcomb.io.reader import scan
-from newcomb.io.writer import HTML_SUFFIXES, TABLE_SUFFIXES, check_outputs, write
-from newcomb.market.options import FileOptions
-from newcomb.report.terminal import check_text
+from newcomb.api.samples import check
+from newcomb.base.arrays import Record
+from newcomb.base.files import check_outputs
+from newcomb.cli.common import Outputs, Running, working
+from newcomb.cli.flags import add_flags, given, parsed
+from newcomb.inference.check import CheckSettings
+from newcomb.output.terminal import check_text
+from newcomb.output.writer import HTML_SUFFIXES, TABLE_SUFFIXES, write
+from newcomb.reading.files import scan
+from newcomb.reading.options import FileOptions
 
 
-def run(arguments: Namespace) -> None:
+class _Outputs(Outputs):
+    """Where the result of a check goes.
+
+    Args:
+        out: The table of tests, as a .csv, .parquet, .xlsx or .json file.
+        set_aside: The unused rows, with their place and the reason.
+    """
+
+    set_aside: Path | None = None
+
+
+def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files or patterns, read as one")
+    add_flags(parser, "output", _Outputs)
+    add_flags(parser, "settings", CheckSettings)
+    add_flags(parser, "reading", FileOptions, leave_out=("by",))
+    add_flags(parser, "running", Running)
+
+
+def run(arguments: Record) -> None:
     """Analyse one column, write what was asked for, and print the findings."""
-    files = scan(arguments.files, **given(arguments, FileOptions.model_fields))
-    outputs = [
-        (arguments.out, TABLE_SUFFIXES),
-        (arguments.set_aside, TABLE_SUFFIXES),
-        (arguments.report, HTML_SUFFIXES),
-    ]
+    files, to = (
+        scan(arguments["files"], **given(arguments, FileOptions)),
+        parsed(_Outputs, arguments),
+    )
+    outputs = [(to.out, TABLE_SUFFIXES), (to.set_aside, TABLE_SUFFIXES), (to.report, HTML_SUFFIXES)]
     check_outputs(outputs, files.paths.values())
-    with working(arguments):
-        result = check(
-            files, **given(arguments, ("digits", "law", "sign", "period", "replicates", "seed"))
-        )
-    if arguments.out:
-        write(result.table, arguments.out)
-    if arguments.set_aside:
-        write(result.quality.set_aside, arguments.set_aside)
-    if arguments.report:
-        result.report(arguments.report)
+    with working(parsed(Running, arguments)):
+        result = check(files, **given(arguments, CheckSettings))
+    if to.out:
+        write(result.table, to.out)
+    if to.set_aside:
+        write(result.quality.set_aside, to.set_aside)
+    if to.report:
+        result.report(to.report)
     print(check_text(result))

@@ -1,16 +1,36 @@
 """`newcomb demo`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
+from pathlib import Path
 
-from newcomb.cli.common import working
+from newcomb.api.result import ScreenResult
+from newcomb.api.screen import screen
+from newcomb.base.arrays import Record
+from newcomb.base.files import check_outputs
+from newcomb.cli.common import Outputs, Running, Seeded, working
+from newcomb.cli.flags import add_flags, parsed
 from newcomb.cli.screen import write_ranked
-from newcomb.io.writer import HTML_SUFFIXES, TABLE_SUFFIXES, check_outputs
-from newcomb.market.demo import demo_market
-from newcomb.market.planting import Planted
-from newcomb.report.pages import screen_page, write_page
-from newcomb.report.terminal import paragraphs, screen_text
-from newcomb.screening.job import screen
-from newcomb.screening.result import ScreenResult
+from newcomb.output.pages import screen_page, write_page
+from newcomb.output.terminal import paragraphs, screen_text
+from newcomb.output.writer import HTML_SUFFIXES, TABLE_SUFFIXES
+from newcomb.simulation.demo import demo_market
+from newcomb.simulation.planting import Planted
+
+
+class _Outputs(Outputs):
+    """Where the demo's result goes.
+
+    Args:
+        report: A self-contained .html page, which is newcomb-demo.html unless it is named.
+    """
+
+    report: Path = Path("newcomb-demo.html")
+
+
+def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    add_flags(parser, "output", _Outputs)
+    add_flags(parser, "running", Seeded, Running)
 
 
 def _score(planted: Planted, result: ScreenResult) -> str:
@@ -30,14 +50,15 @@ def _score(planted: Planted, result: ScreenResult) -> str:
     )
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Record) -> None:
     """Screen the demo's market, and say how well that went."""
-    check_outputs([(arguments.out, TABLE_SUFFIXES), (arguments.report, HTML_SUFFIXES)])
-    with working(arguments):
-        planted = demo_market(arguments.seed or 0)
-        result = screen(planted.market, seed=arguments.seed)
+    to, seed = parsed(_Outputs, arguments), parsed(Seeded, arguments).seed
+    check_outputs([(to.out, TABLE_SUFFIXES), (to.report, HTML_SUFFIXES)])
+    with working(parsed(Running, arguments)):
+        planted = demo_market(seed)
+        result = screen(planted.market, seed=seed)
         score = _score(planted, result)
-        write_page(screen_page(result, notice=score), arguments.report)
-        if arguments.out:
-            write_ranked(result, arguments.out)
-    print(f"{screen_text(result)}\n\n{paragraphs(score)}\nThe report is in {arguments.report}")
+        write_page(screen_page(result, notice=score), to.report)
+        if to.out:
+            write_ranked(result, to.out)
+    print(f"{screen_text(result)}\n\n{paragraphs(score)}\nThe report is in {to.report}")

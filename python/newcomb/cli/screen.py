@@ -1,39 +1,108 @@
 """`newcomb screen`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
-from newcomb.cli.common import given, working
-from newcomb.io.reader import scan
-from newcomb.io.writer import HTML_SUFFIXES, TABLE_SUFFIXES, check_outputs, write, write_sheets
-from newcomb.market.market import Market
-from newcomb.market.options import FileOptions
-from newcomb.model import kind_from_name
-from newcomb.report.terminal import screen_text
-from newcomb.screening.job import screen
-from newcomb.screening.result import Order, ScreenResult
+from newcomb.api.result import ScreenResult
+from newcomb.api.screen import PARTITION_ROWS, screen
+from newcomb.base.arrays import Record
+from newcomb.base.family import kind_from_name
+from newcomb.base.files import check_outputs
+from newcomb.base.model import Model
+from newcomb.cli.common import OnCluster, Outputs, working
+from newcomb.cli.flags import Count, add_flags, given, parsed
+from newcomb.inference.choices import Strategy
+from newcomb.output.terminal import screen_text
+from newcomb.output.writer import HTML_SUFFIXES, TABLE_SUFFIXES, write, write_sheets
+from newcomb.reading.files import open_market, scan
+from newcomb.reading.market import Market
+from newcomb.reading.options import FileOptions
+from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
 
 
-def _configuration(arguments: Namespace) -> tuple[ScreenSettings, dict[str, Any]]:
-    """Lay the options over the configuration file's keys."""
-    fields, place = {}, ""
-    if arguments.config:
-        from newcomb.io.config import read_config
+class _Inputs(Model):
+    """What a screen reads beside the declarations.
 
-        fields, place = read_config(arguments.config), f"{arguments.config}: "
-    if arguments.fdr is not None or arguments.alpha is not None:
+    Args:
+        config: A TOML or JSON file of settings and reading options, which flags override.
+        reference: A saved market or declarations, for the reference prices and the pools.
+    """
+
+    config: Path | None = None
+    reference: str | None = None
+
+
+class _Outputs(Outputs):
+    """What a screen shows and writes.
+
+    Args:
+        out: The ranked list, as a .csv, .parquet, .xlsx or .json file, like the other tables.
+        order: Whether the audit list starts with the strongest evidence or the most value at stake.
+        audits: Cut the audit list to this many traders.
+        top: The number of traders in each table of the summary.
+        audit_list: The table of the traders to audit.
+        declarations: The table of the rows to pull first.
+        low_rows: The table of every row with a low price.
+        set_aside: The table of the unused rows, with their place and the reason.
+        save: A file for the result, which `ScreenResult.load` opens.
+        save_market: A file for the market, for a later --reference.
+    """
+
+    order: Order = "evidence"
+    audits: Count | None = None
+    top: Count = 10
+    audit_list: Path | None = None
+    declarations: Path | None = None
+    low_rows: Path | None = None
+    set_aside: Path | None = None
+    save: Path | None = None
+    save_market: Path | None = None
+
+
+class _Running(OnCluster):
+    """How a screen runs.
+
+    Args:
+        partition_rows: Beyond this many rows, the market is split into private files on disk.
+        work_dir: The folder for those files, which the workers of a cluster must share.
+    """
+
+    partition_rows: int = PARTITION_ROWS
+    work_dir: Path | None = None
+
+
+def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    parser.add_argument(
+        "files", nargs="+", metavar="FILE", help="files or patterns, read as one market"
+    )
+    add_flags(parser, "output", _Outputs)
+    add_flags(parser, "settings", _Inputs, ScreenSettings)
+    add_flags(parser, "reading", FileOptions)
+    add_flags(parser, "running", _Running)
+    add_flags(parser, "options of the test, which not every test has", *Strategy.kinds.values())
+
+
+def _configuration(arguments: Record, config: Path | None) -> tuple[ScreenSettings, FileOptions]:
+    """Lay the flags over the configuration file's keys."""
+    fields, place = {}, ""
+    if config:
+        from newcomb.reading.config import read_config
+
+        fields, place = read_config(config), f"{config}: "
+    if "fdr" in arguments or "alpha" in arguments:
         fields = {name: value for name, value in fields.items() if name not in ("fdr", "alpha")}
     reading = {name: fields.pop(name) for name in FileOptions.model_fields if name in fields}
-    test = kind_from_name(fields.get("test", "rescaling"))
-    if isinstance(test, dict):
-        test = test | given(arguments, ("digits", "statistic", "law", "replicates"))
-        test |= {"kind": arguments.test or test.get("kind", "rescaling")}
+    others = given(arguments, ScreenSettings, FileOptions, _Inputs, _Outputs, _Running)
+    flags = {name: value for name, value in arguments.items() if name not in (*others, "files")}
+    test, chosen = kind_from_name(fields.get("test", {})), kind_from_name(arguments.get("test", {}))
+    if isinstance(test, dict) and isinstance(chosen, dict):
+        test = {"kind": ScreenSettings().test.kind} | test | chosen | flags
     settings = ScreenSettings.parse(
-        fields | given(arguments, ScreenSettings.model_fields) | {"test": test}, place
+        fields | given(arguments, ScreenSettings) | {"test": test}, place
     )
-    return settings, reading | given(arguments, FileOptions.model_fields)
+    return settings, FileOptions.parse(reading | given(arguments, FileOptions), place)
 
 
 def write_ranked(
@@ -41,71 +110,61 @@ def write_ranked(
 ) -> None:
     """Write the ranked list; a workbook gets the audit plan and the evidence too."""
     if path.suffix.lower() == ".xlsx":
-        from newcomb.io.sheets import screen_sheets
+        from newcomb.output.sheets import screen_sheets
 
         write_sheets(screen_sheets(result, order, audits), path)
     else:
         write(result.traders, path)
 
 
-def run(arguments: Namespace) -> None:
+def run(arguments: Record) -> None:
     """Screen files, write what was asked for, and print the summary."""
-    settings, reading = _configuration(arguments)
-    files, order, audits = scan(arguments.files, **reading), arguments.order, arguments.audits
-    references = list(scan(arguments.reference).paths.values()) if arguments.reference else []
-    tables = (
-        arguments.out,
-        arguments.audit_list,
-        arguments.declarations,
-        arguments.low_rows,
-        arguments.set_aside,
+    inputs, to, running = (
+        parsed(_Inputs, arguments),
+        parsed(_Outputs, arguments),
+        parsed(_Running, arguments),
     )
-    others = [(arguments.report, HTML_SUFFIXES), (arguments.save, ()), (arguments.save_market, ())]
+    settings, reading = _configuration(arguments, inputs.config)
+    files = scan(arguments["files"], **dict(reading))
+    references = scan(inputs.reference).paths.values() if inputs.reference else []
+    tables = (to.out, to.audit_list, to.declarations, to.low_rows, to.set_aside)
+    others = [(to.report, HTML_SUFFIXES), (to.save, ()), (to.save_market, ())]
     check_outputs(
         [*((path, TABLE_SUFFIXES) for path in tables), *others],
-        [*files.paths.values(), *references, *filter(None, [arguments.config])],
+        [*files.paths.values(), *references, *filter(None, [inputs.config])],
     )
-    with working(arguments):
-        reference = None
-        if references:
-            from newcomb.io.archive import is_archive
-
-            # Declarations are read as the screened ones are, but whatever their dates.
-            alike = {
-                name: value
-                for name, value in reading.items()
-                if name not in ("date_from", "date_to", "by")
-            }
-            reference = (
-                Market.load(references[0])
-                if is_archive(references[0])
-                else Market(scan(references, **alike))
-            )
-        data = Market(files) if arguments.save_market else files
+    with working(running):
+        # Declarations are read as the screened ones are, but whatever their dates.
+        alike = reading.model_copy(update=dict.fromkeys(("date_from", "date_to", "by")))
+        data = Market(files) if to.save_market else files
         result = screen(
             data,
             settings=settings,
-            reference=reference,
-            **given(arguments, ("scheduler", "partition_rows", "work_dir")),
+            reference=open_market(inputs.reference, alike) if inputs.reference else None,
+            scheduler=running.scheduler,
+            partition_rows=running.partition_rows,
+            work_dir=running.work_dir,
         )
-        summary = screen_text(result, arguments.top, order, audits)
-        if arguments.out:
-            write_ranked(result, arguments.out, order, audits)
-        if arguments.audit_list:
-            write(result.audit_list(order, audits), arguments.audit_list)
-        if arguments.declarations:
-            write(
-                result.declarations(order, result.traders.height if audits is None else audits),
-                arguments.declarations,
-            )
-        if arguments.low_rows:
-            write(result.low_rows, arguments.low_rows)
-        if arguments.set_aside:
-            write(result.set_aside, arguments.set_aside)
-        if arguments.report:
-            result.report(arguments.report, order, audits)
-        if arguments.save:
-            result.save(arguments.save)
-        if isinstance(data, Market):
-            data.save(arguments.save_market)
+        summary = screen_text(result, to.top, to.order, to.audits)
+        _write(result, to)
+        if isinstance(data, Market) and to.save_market:
+            data.save(to.save_market)
     print(summary)
+
+
+def _write(result: ScreenResult, to: _Outputs) -> None:
+    if to.out:
+        write_ranked(result, to.out, to.order, to.audits)
+    if to.audit_list:
+        write(result.audit_list(to.order, to.audits), to.audit_list)
+    if to.declarations:
+        audits = result.traders.height if to.audits is None else to.audits
+        write(result.declarations(to.order, audits), to.declarations)
+    if to.low_rows:
+        write(result.low_rows, to.low_rows)
+    if to.set_aside:
+        write(result.set_aside, to.set_aside)
+    if to.report:
+        result.report(to.report, to.order, to.audits)
+    if to.save:
+        result.save(to.save)

@@ -1,13 +1,38 @@
 """`newcomb serve`."""
 
 import socket
-from argparse import Namespace
+from argparse import ArgumentParser
 from contextlib import suppress
 
-from newcomb.errors import MissingExtraError, OptionError
+from pydantic import PositiveInt
+
+from newcomb.base.arrays import Record
+from newcomb.base.errors import MissingExtraError, OptionError
+from newcomb.base.model import Model
+from newcomb.cli.common import Running
+from newcomb.cli.flags import Count, add_flags, parsed
 
 
-def run(arguments: Namespace) -> None:
+class _Server(Model):
+    """The settings of the server.
+
+    Args:
+        port: The port to listen on, or 0 for any free one.
+        max_upload_mb: The size of the largest upload, in megabytes.
+        max_jobs: How many screens may run at once.
+    """
+
+    port: Count = 8750
+    max_upload_mb: PositiveInt = 1024
+    max_jobs: PositiveInt = 2
+
+
+def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    add_flags(parser, "server", _Server, Running, leave_out=("threads", "progress"))
+
+
+def run(arguments: Record) -> None:
     """Serve on the loopback interface until interrupted."""
     try:
         import python_multipart  # noqa: F401 - FastAPI would only miss it at the first form
@@ -16,18 +41,15 @@ def run(arguments: Namespace) -> None:
         from newcomb.web.app import create_app
     except ImportError:
         raise MissingExtraError.of("web") from None
-    if not (arguments.max_jobs and arguments.max_upload_mb):
-        raise OptionError("--max-jobs and --max-upload-mb must be at least 1")
+    server = parsed(_Server, arguments)
     try:
-        listener = socket.create_server(("127.0.0.1", arguments.port))
+        listener = socket.create_server(("127.0.0.1", server.port))
     except (OSError, OverflowError) as error:
         raise OptionError(
-            f"cannot listen on port {arguments.port} ({error}): choose another --port"
+            f"cannot listen on port {server.port} ({error}): choose another --port"
         ) from None
     port = listener.getsockname()[1]
-    app = create_app(
-        port, max_upload_bytes=arguments.max_upload_mb * 2**20, max_jobs=arguments.max_jobs
-    )
+    app = create_app(port, max_upload_bytes=server.max_upload_mb * 2**20, max_jobs=server.max_jobs)
     print(f"Open http://127.0.0.1:{port}/?token={app.state.token}")
     print(
         (

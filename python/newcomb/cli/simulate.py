@@ -1,73 +1,97 @@
 """`newcomb simulate`."""
 
-from argparse import Namespace
+from argparse import ArgumentParser
+from pathlib import Path
 
-from newcomb.cli.common import given, working
-from newcomb.errors import OptionError
-from newcomb.io.reader import scan
-from newcomb.io.studies import open_market
-from newcomb.io.writer import TABLE_SUFFIXES, check_outputs, write
-from newcomb.market.contamination import Contamination
-from newcomb.market.options import FileOptions
-from newcomb.market.planting import plant
-from newcomb.market.traders import IdealisedTraders, Rows
-from newcomb.model import Model, Seed
-from newcomb.studies.config import MarketSource
-
-
-class _Simulation(Model):
-    market: MarketSource
-    idealised: IdealisedTraders | None
-    traders: Rows = 5_000
-    fraud: Contamination | None
-    seed: Seed = 0
+from newcomb.base.arrays import Record
+from newcomb.base.errors import OptionError
+from newcomb.base.family import kind_from_name
+from newcomb.base.files import check_outputs
+from newcomb.cli.common import Running, Seeded, working
+from newcomb.cli.flags import add_flags, given, parsed
+from newcomb.output.writer import TABLE_SUFFIXES, write
+from newcomb.reading.files import open_market, scan
+from newcomb.reading.options import FileOptions
+from newcomb.simulation.contamination import Contamination, ContaminationField, DiracFraud
+from newcomb.simulation.planting import plant
+from newcomb.simulation.synthetic import SyntheticMarket
+from newcomb.simulation.traders import IdealisedTraders, Size
 
 
-def _simulation(arguments: Namespace) -> _Simulation:
-    idealised, sizes = given(arguments, ("m", "n")), given(arguments, ("traders", "rows", "goods"))
-    if len(idealised) == 1:
-        raise OptionError("give --m and --n together")
+class _Simulation(Seeded):
+    """A market with known fraudsters.
+
+    Args:
+        out: The rows and the truth, as a .csv, .parquet, .xlsx or .json file.
+        market: Declarations or a saved market to start from, in place of a synthetic one.
+        traders: The number of synthetic or idealised traders.
+        fraud: What fraudsters do: "dirac", which is the default, "uniform", "rounding",
+            "undervaluation", "none", or a table such as '{kind="threshold", threshold=150}'.
+        min_transactions: The rows that a trader needs in order to be made a fraudster.
+    """
+
+    out: Path
+    market: str | None = None
+    traders: Size = 5_000
+    fraud: ContaminationField | None = None
+    min_transactions: Size = 1
+
+
+def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    add_flags(parser, "simulation", _Simulation, SyntheticMarket)
+    add_flags(
+        parser, "options of the fraud, which not every kind has", *Contamination.kinds.values()
+    )
+    add_flags(parser, "idealised traders, in place of the market's own", IdealisedTraders)
+    add_flags(parser, "reading", FileOptions, leave_out=("by",))
+    add_flags(parser, "running", Running)
+
+
+def run(arguments: Record) -> None:
+    """Write a market with planted fraud and its ground truth."""
+    fraud = kind_from_name(arguments.get("fraud", DiracFraud().kind))
+    assert isinstance(fraud, dict)
+    fraud = (
+        None
+        if fraud == {"kind": "none"}
+        else fraud | given(arguments, *Contamination.kinds.values())
+    )
+    simulation = parsed(_Simulation, arguments | {"fraud": fraud})
+    idealised = parsed(IdealisedTraders, arguments) if given(arguments, IdealisedTraders) else None
+    sizes = {
+        name: size for name, size in given(arguments, SyntheticMarket).items() if name != "seed"
+    }
     if idealised:
         sizes.pop("traders", None)
-    if arguments.market and sizes:
+    if simulation.market and sizes:
         raise OptionError(
             f"--{next(iter(sizes))} is for the synthetic market, and --market gives another"
         )
-    market = {"kind": "synthetic", **sizes, **given(arguments, ["seed"])}
-    if arguments.market:
-        market = {"kind": "file", "path": arguments.market}
-    fraud = arguments.fraud if isinstance(arguments.fraud, dict) else {"kind": arguments.fraud}
-    fields = {
-        "market": market | given(arguments, FileOptions.model_fields),
-        "idealised": idealised or None,
-        "fraud": None
-        if arguments.fraud == "none"
-        else fraud | given(arguments, ("tau", "share", "per")),
-    }
-    return _Simulation.parse(fields | given(arguments, ("traders", "seed")))
-
-
-def run(arguments: Namespace) -> None:
-    """Write a market with planted fraud and its ground truth."""
-    simulation = _simulation(arguments)
+    if not simulation.market and (reading := given(arguments, FileOptions)):
+        raise OptionError(f"{next(iter(reading))}: a reading option needs --market")
     check_outputs(
-        [(arguments.out, TABLE_SUFFIXES)],
-        scan(arguments.market).paths.values() if arguments.market else (),
+        [(simulation.out, TABLE_SUFFIXES)],
+        scan(simulation.market).paths.values() if simulation.market else (),
     )
-    with working(arguments):
-        market = base = open_market(simulation.market)
-        if simulation.idealised:
-            market = simulation.idealised.draw(market, simulation.traders, seed=simulation.seed)
+    with working(parsed(Running, arguments)):
+        market = base = (
+            open_market(simulation.market, parsed(FileOptions, arguments))
+            if simulation.market
+            else SyntheticMarket.parse(sizes | {"seed": simulation.seed}).generate()
+        )
+        if idealised:
+            market = idealised.draw(market, simulation.traders, seed=simulation.seed)
         planted = plant(
             market,
             simulation.fraud or (),
             seed=simulation.seed,
-            min_transactions=arguments.min_transactions,
+            min_transactions=simulation.min_transactions,
         )
-        write(planted.transactions, arguments.out)
+        write(planted.transactions, simulation.out)
     print(
-        f"Wrote {len(market):,} rows of {len(market.accounts.names):,} traders to {arguments.out}: "
-        f"{planted.fraudsters.height:,} fraudsters, {int(planted.manipulated.sum()):,} manipulated "
-        "rows."
+        f"Wrote {len(market):,} rows of {len(market.traders.names):,} traders to {simulation.out}: "
+        f"{planted.fraudsters.height:,} fraudsters, {int(planted.manipulated.sum()):,} "
+        "manipulated rows."
     )
-    print(f"Market: {base.quality.account()}" if arguments.market else "The market is synthetic.")
+    print(f"Market: {base.quality.account()}" if simulation.market else "The market is synthetic.")

@@ -1,62 +1,84 @@
 """`newcomb study`."""
 
 import json
-from argparse import Namespace
+from argparse import ArgumentParser
 from pathlib import Path
 
-from newcomb.cli.common import given, working
-from newcomb.errors import OptionError
-from newcomb.io.reader import scan
-from newcomb.io.studies import built_in_studies, load_study, run_study
-from newcomb.io.writer import HTML_SUFFIXES, TABLE_SUFFIXES, check_outputs, write
-from newcomb.report.terminal import frame_text, study_text
+from newcomb.api.studies import run_study
+from newcomb.base.arrays import Record
+from newcomb.base.errors import OptionError
+from newcomb.base.files import check_outputs
+from newcomb.cli.common import OnCluster, Outputs, Seeded, working
+from newcomb.cli.flags import add_flags, given, parsed
+from newcomb.output.terminal import frame_text, study_text
+from newcomb.output.writer import HTML_SUFFIXES, TABLE_SUFFIXES, write
+from newcomb.reading.files import scan
 from newcomb.studies.config import MarketFile, Study
+from newcomb.studies.files import built_in_studies, load_study, study_schema
 from newcomb.studies.grendar import TABLES
 
 
-def run(arguments: Namespace) -> None:
+class _Files(Outputs):
+    """The files of a study.
+
+    Args:
+        out: The rates, as a .csv, .parquet, .xlsx or .json file.
+        market: Declarations or a saved market, in place of the one that the study names.
+        checkpoint: A file to log finished work in and resume from. It is beside --out by default.
+    """
+
+    market: str | None = None
+    checkpoint: Path | None = None
+
+
+def describe(parser: ArgumentParser) -> None:
+    """Add the command's arguments."""
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("name", nargs="?", default=None, metavar="NAME|FILE.toml")
+    what.add_argument("--list", action="store_true", help="name the built-in studies")
+    what.add_argument("--schema", action="store_true", help="print the JSON Schema of study files")
+    add_flags(parser, "files", _Files)
+    add_flags(parser, "running", Seeded, OnCluster)
+
+
+def run(arguments: Record) -> None:
     """Run a study, or describe the studies."""
-    if arguments.schema:
-        print(json.dumps(Study.model_json_schema(), indent=1))
-    elif arguments.list:
-        print("\n".join(f"{name}  {load_study(name).description}" for name in built_in_studies()))
-        print(
-            "\n".join(
-                f"{name}  Table {name.split('-')[-1].upper()} of Grendar et al. (2007)."
-                for name in TABLES
-            )
-        )
-    elif arguments.name in TABLES:
-        if unused := given(arguments, ("report", "market", "checkpoint", "scheduler")):
-            raise OptionError(
-                f"--{next(iter(unused))} is for simulations, and this table is computed"
-            )
-        table = TABLES[arguments.name]()
-        if arguments.out:
-            write(table, arguments.out)
+    name, files = arguments["name"], parsed(_Files, arguments)
+    if "schema" in arguments:
+        print(json.dumps(study_schema(), indent=1))
+    elif "list" in arguments:
+        for own in built_in_studies():
+            print(f"{own}  {load_study(own).description}")
+        for own in TABLES:
+            print(f"{own}  Table {own.split('-')[-1].upper()} of Grendar et al. (2007).")
+    elif name in TABLES:
+        if unused := [
+            flag for flag in ("report", "market", "checkpoint", "scheduler") if flag in arguments
+        ]:
+            raise OptionError(f"--{unused[0]} is for simulations, and this table is computed")
+        table = TABLES[name]()
+        if files.out:
+            write(table, files.out)
         print(frame_text(table))
     else:
-        _simulate(arguments)
+        market = {"market": MarketFile(path=files.market)} if files.market else {}
+        study = Study.parse(dict(load_study(name)) | market | given(arguments, Seeded))
+        _simulate(study, Path(name), files, parsed(OnCluster, arguments))
 
 
-def _simulate(arguments: Namespace) -> None:
-    market = {"market": MarketFile(path=arguments.market)} if arguments.market else {}
-    study = Study.parse(dict(load_study(arguments.name)) | market | given(arguments, ["seed"]))
-    out: Path | None = arguments.out
-    checkpoint = arguments.checkpoint or (out and Path(f"{out}.checkpoint"))
-    inputs = [
-        Path(arguments.name),
-        *(scan(study.market.path).paths.values() if isinstance(study.market, MarketFile) else ()),
-    ]
+def _simulate(study: Study, path: Path, files: _Files, running: OnCluster) -> None:
+    checkpoint = files.checkpoint or (files.out and Path(f"{files.out}.checkpoint"))
+    markets = scan(study.market.path).paths.values() if isinstance(study.market, MarketFile) else ()
     check_outputs(
-        [(out, TABLE_SUFFIXES), (arguments.report, HTML_SUFFIXES), (checkpoint, ())], inputs
+        [(files.out, TABLE_SUFFIXES), (files.report, HTML_SUFFIXES), (checkpoint, ())],
+        [path, *markets],
     )
-    with working(arguments):
-        result = run_study(study, checkpoint=checkpoint, scheduler=arguments.scheduler)
-    if out:
-        write(result.rates, out)
-    if arguments.report:
-        result.report(arguments.report)
-    if checkpoint and not arguments.checkpoint:
+    with working(running):
+        result = run_study(study, checkpoint=checkpoint, scheduler=running.scheduler)
+    if files.out:
+        write(result.rates, files.out)
+    if files.report:
+        result.report(files.report)
+    if checkpoint and not files.checkpoint:
         checkpoint.unlink()
     print(study_text(result))

@@ -1,27 +1,30 @@
 """Every analysis of one column at once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TypeVar, cast, get_args
 
 import polars as pl
+from pydantic import Field
 
 from newcomb import _core
-from newcomb.errors import DataError, NoVerdictError, OptionError
+from newcomb.base.arrays import ColumnLike, Record, TableLike, is_table
+from newcomb.base.errors import DataError, NoVerdictError, OptionError
+from newcomb.base.model import Model, Replicates, Seed
+from newcomb.data.quality import Quality
 from newcomb.inference import diagnostics
-from newcomb.inference.conformance import Fit, conformance, significand_fits
+from newcomb.inference.conformance import fit_sample, significand_fits
 from newcomb.inference.diagnostics import Distortion, LastDigits, MantissaArc, Period
+from newcomb.inference.fit import FitRecord
 from newcomb.inference.sample import Sample
-from newcomb.inference.statistics import Measure, Statistic
-from newcomb.laws.base import DigitLaw
+from newcomb.inference.statistics import StatisticName
+from newcomb.laws.base import DigitLaw, Law
 from newcomb.laws.composite import EmpiricalLikelihood
-from newcomb.laws.digits import Digits, Sign, check_sign
+from newcomb.laws.digits import Digits, DigitsField, Sign
 from newcomb.laws.fixed import Benford
-from newcomb.market.intake import read_tables
-from newcomb.market.quality import Quality
-from newcomb.market.source import Source, as_source
+from newcomb.reading.intake import read_rows
+from newcomb.reading.source import Source, as_source
 
 Outcome = TypeVar("Outcome")
 _NAMED_LAWS: dict[DigitLaw, str] = {
@@ -30,21 +33,42 @@ _NAMED_LAWS: dict[DigitLaw, str] = {
     EmpiricalLikelihood(reference=Benford()): "BEL",
 }
 # Neyman's is infinite whenever a cell is empty, which says nothing in a summary.
-_SHOWN = [name for name in get_args(Statistic) if name != "neyman"]
+_SUMMARISED = [name for name in get_args(StatisticName) if name != "neyman"]
+
+
+class CheckSettings(Model):
+    """Everything but the data that decides the result of a check.
+
+    Args:
+        digits: The digits of the main test: "first", "second", "third", "first_two" or
+            "first_three".
+        law: The law that they are held to, such as "benford", "el" or "bel".
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+        period: With a date column, each such period is tested too. It is a month by default.
+        replicates: The number of simulated samples behind each p-value.
+        seed: Fixes the simulations.
+    """
+
+    digits: DigitsField = "first"
+    law: Law = Field(default_factory=Benford)
+    sign: Sign = "positive"
+    period: Period | None = None
+    replicates: Replicates = 2_000
+    seed: Seed = 0
 
 
 @dataclass(eq=False)
-class CheckResult:
+class CheckRecord:
     """What `check` found. An analysis with no verdict is None or absent, and is in `skipped`."""
 
     quality: Quality
-    settings: dict[str, Any]
+    settings: Record
     version: str = _core.VERSION
-    laws: dict[str, Fit] = field(default_factory=dict)
+    laws: dict[str, FitRecord] = field(default_factory=dict)
     """Chi-square against the chosen law, EL and BEL."""
-    statistics: dict[str, Fit] = field(default_factory=dict)
+    statistics: dict[str, FitRecord] = field(default_factory=dict)
     """Every statistic against the chosen law."""
-    positions: dict[str, Fit] = field(default_factory=dict)
+    positions: dict[str, FitRecord] = field(default_factory=dict)
     """Chi-square against Benford's law on the first, second and first two digits."""
     last_digit: LastDigits | None = None
     last_two: LastDigits | None = None
@@ -136,59 +160,31 @@ class CheckResult:
         )
         return pl.DataFrame(list(dict.fromkeys(rows)), schema=schema, orient="row")
 
-    def report(self, path: str | Path) -> None:
-        """Write a self-contained HTML report."""
-        from newcomb.report.pages import check_page, write_page
 
-        write_page(check_page(self), Path(path))
-
-    def __repr__(self) -> str:
-        return f"<CheckResult: {self.verdict}>"
-
-    def _repr_html_(self) -> str:
-        from newcomb.report.notebook import table_html
-
-        return table_html(self.verdict, self.table)
-
-
-def check(
-    data: Any,
-    *,
-    digits: Digits = "first",
-    law: DigitLaw | str = "benford",
-    sign: Sign = "positive",
-    period: Period | None = None,
-    replicates: int = 2_000,
-    seed: int = 0,
-    **options: Any,
-) -> CheckResult:
-    """Run every statistic and diagnostic on one column, with Benford, EL and BEL side by side.
-
-    `data` is a column, a table, or the result of `newcomb.scan`; `options` are those of
-    `MarketOptions`, such as `value="Amount"`. With a date column, each `period` (by default each
-    month) is tested too.
-    """
-    is_table = isinstance(data, Source | dict | pl.LazyFrame) or hasattr(data, "columns")
-    source, quality = as_source(data if is_table else {"value": data}, options), Quality()
-    ((table, _),) = read_tables(source, quality, ledger=check_sign(sign), dated=period is not None)
+def analyse(
+    data: ColumnLike | TableLike | Source,
+    settings: CheckSettings,
+    options: Mapping[str, object],
+) -> CheckRecord:
+    """Do the work of `newcomb.check`."""
+    sign, period = settings.sign, settings.period
+    tabular = data if isinstance(data, Source) or is_table(data) else {"value": data}
+    source, quality = as_source(cast(TableLike | Source, tabular), options), Quality()
+    ((table, _),) = read_rows(source, quality, ledger=sign, dated=period is not None)
     if len(table.currencies) > 1:
         raise DataError(
             f"the values are in {', '.join(table.currencies)}, which are never pooled: choose with "
             "--only-currency"
         )
-    measure = Measure.parse({"digits": digits, "law": law})
-    sample, digits, law = Sample.of(table.value, sign), measure.digits, measure.law
-    chosen = law.model_dump(exclude_none=True)
-    settings = {
-        "digits": digits,
-        "law": chosen,
-        "sign": sign,
-        "period": period,
-        "replicates": replicates,
-        "seed": seed,
-    }
-    result = CheckResult(
-        quality, settings | source.options.model_dump(mode="json", exclude_defaults=True)
+    digits, law, replicates, seed = (
+        settings.digits,
+        settings.law,
+        settings.replicates,
+        settings.seed,
+    )
+    sample = Sample.of(table.value, sign)
+    result = CheckRecord(
+        quality, settings.model_dump(mode="json", exclude_none=True) | source.options.recorded
     )
 
     def attempt(name: str, analysis: Callable[[], Outcome]) -> Outcome | None:
@@ -198,7 +194,7 @@ def check(
             result.skipped[name] = str(error)
             return None
 
-    test = partial(conformance, sample, replicates=replicates, seed=seed)
+    test = partial(fit_sample, sample, replicates=replicates, seed=seed)
     if main := attempt("the law", partial(test, digits, law=law)):
         name = _NAMED_LAWS.get(law, f"the {law.kind} law")
         result.laws = {name: main} | {
@@ -208,9 +204,9 @@ def check(
             and label != name
             and (fit := attempt(label, partial(test, digits, law=other)))
         }
-        for statistic in _SHOWN:
+        for statistic in _SUMMARISED:
             try:
-                result.statistics[statistic] = conformance(
+                result.statistics[statistic] = fit_sample(
                     None,
                     digits,
                     statistic,

@@ -1,22 +1,26 @@
-"""The union of the test strategies. A new strategy is one module and one entry here."""
+"""The family of tests, with the built-in ones in it."""
 
-from typing import Annotated, get_args
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field
-
+from newcomb.base.family import OfFamily
 from newcomb.inference.asymptotic import AsymptoticTest
 from newcomb.inference.exact import ExactTest
 from newcomb.inference.pooled import BasketTest, MarketTest
 from newcomb.inference.rescaling import RescalingTest
+from newcomb.inference.simulated import SimulatedTest
+from newcomb.inference.strategy import Strategy
 from newcomb.inference.two_stage import TwoStageTest
-from newcomb.model import kind_from_name
 
-Test = Annotated[
-    RescalingTest | BasketTest | MarketTest | TwoStageTest | ExactTest | AsymptoticTest,
-    Field(discriminator="kind"),
-    BeforeValidator(kind_from_name),
+__all__ = [
+    "AsymptoticTest",
+    "BasketTest",
+    "ExactTest",
+    "MarketTest",
+    "RescalingTest",
+    "SimulatedTest",
+    "Strategy",
+    "Test",
+    "TwoStageTest",
 ]
 
-STRATEGIES = {
-    strategy.model_fields["kind"].default: strategy for strategy in get_args(get_args(Test)[0])
-}
+Test = Annotated[Strategy, OfFamily(Strategy)]

@@ -3,17 +3,18 @@
 import math
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.arrays import Floats, as_series
-from newcomb.errors import DataError, NoVerdictError, OptionError
-from newcomb.inference.conformance import conformance, monte_carlo_p, require_some
-from newcomb.inference.sample import Sample
-from newcomb.inference.tracks import Plan
+from newcomb._core import StoppingRule
+from newcomb.base.arrays import ColumnLike, Floats, as_series, frame_of
+from newcomb.base.errors import DataError, NoVerdictError, OptionError
+from newcomb.base.fork import uses_polars_threads
+from newcomb.inference.conformance import fit_sample, monte_carlo_p, require_some
+from newcomb.inference.sample import Sample, Values
 from newcomb.laws.base import DigitLaw
 from newcomb.laws.digits import Digits, Sign, checked_digits, digits_of, labels
 from newcomb.laws.fixed import Benford
@@ -43,7 +44,7 @@ class LastDigits:
 
 
 def last_digits(
-    values: Any,
+    values: Values,
     width: Literal[1, 2] = 2,
     *,
     decimals: int | None = None,
@@ -52,7 +53,13 @@ def last_digits(
 ) -> LastDigits:
     """Count the last one or two digits, and test them for uniformity with chi-square.
 
-    Values end at `decimals`: by default the units if all are whole, and otherwise tenths or cents.
+    Args:
+        values: A column of numbers.
+        width: How many digits are counted.
+        decimals: The decimal place at which the values end. By default it is the units if all are
+            whole, and otherwise tenths or cents.
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+        seed: Fixes a simulated p-value.
 
     >>> last_digits(range(1, 1001), 1).table["count"].unique().to_list()
     [100]
@@ -61,10 +68,13 @@ def last_digits(
         raise OptionError("width must be 1 or 2, and decimals from 0 to 9")
     sample, cells = Sample.of(values, sign), 10**width
     decimals = _core.decimals_used(sample.values, 2) if decimals is None else decimals
-    pairs = _core.last_two(sample.values, decimals, 10 * cells).astype(np.int64)
-    short, long = pairs.reshape(2, -1, cells).sum(axis=1)
+    pairs = _core.last_two(sample.values, decimals, 10 * cells)
+    short, long = (
+        own.astype(np.int64).reshape(-1, cells).sum(axis=0)
+        for own in (pairs["short"], pairs["long"])
+    )
     counts, uniform, n = short + long, np.full(cells, 1 / cells), int(long.sum())
-    table = pl.DataFrame(
+    table = frame_of(
         {
             "digit": np.arange(cells),
             "count": counts,
@@ -82,7 +92,7 @@ def last_digits(
         p_value = max(float(chdtrc(cells - 1, statistic)), np.finfo(np.float64).tiny)
     else:
         test = _core.Test.of_counts(long.astype(np.uint32), scorer, seed, limiting=False)
-        p_value = float(monte_carlo_p(test, 1, Plan(10_000, stop_at=30))[0])
+        p_value = float(monte_carlo_p(test, StoppingRule(10_000, stop_at=30))[0])
     return LastDigits(
         table, decimals, n, statistic, p_value, math.sqrt(max(0, statistic - cells + 1) / n)
     )
@@ -94,28 +104,38 @@ def _uniform_scorer(cells: int) -> _core.Scorer:
 
 
 def summation(
-    values: Any, digits: Digits = "first_two", *, sign: Sign = "positive"
+    values: Values, digits: Digits = "first_two", *, sign: Sign = "positive"
 ) -> pl.DataFrame:
     """Sum the values with each leading digits. A few huge or much repeated amounts stand out.
 
     The frame has `digit`, `sum`, and the `observed` and `expected` shares of the total. Equal
     shares are expected only of values of one magnitude, so no p-value is given.
+
+    Args:
+        values: A column of numbers.
+        digits: Which digits are read, such as "first" or "first_two".
+        sign: Whether the "positive" values count, the "negative" ones or "both".
     """
     digits = checked_digits(digits)
     sums = _core.summation(Sample.of(values, sign).values, digits)
     equal = np.full(len(sums), 1 / len(sums))
-    return pl.DataFrame(
+    return frame_of(
         {"digit": labels(digits), "sum": sums, "observed": sums / sums.sum(), "expected": equal}
     )
 
 
 def second_order(
-    values: Any, digits: Digits = "first_two", *, sign: Sign = "positive"
+    values: Values, digits: Digits = "first_two", *, sign: Sign = "positive"
 ) -> pl.DataFrame:
     """Count the digits of the non-zero gaps between sorted values, as exact decimals.
 
     The frame has `digit`, `count`, and the `observed` and `expected` (Benford) shares. Gaps are
     only roughly Benford, and dense rounded data peak at 10, 20, ..., so no p-value is given.
+
+    Args:
+        values: A column of numbers.
+        digits: Which digits are read, such as "first" or "first_two".
+        sign: Whether the "positive" values count, the "negative" ones or "both".
     """
     digits = checked_digits(digits)
     counts = _core.second_order(Sample.of(values, sign).ordered, digits).astype(np.int64)
@@ -123,7 +143,7 @@ def second_order(
         raise NoVerdictError(
             "no verdict is possible on the gaps between values: there is only one distinct value"
         )
-    return pl.DataFrame(
+    return frame_of(
         {
             "digit": labels(digits),
             "count": counts,
@@ -156,11 +176,16 @@ class MantissaArc:
         return math.sqrt(2 * max(0, self.statistic - 1 / self.n))
 
 
-def mantissa_arc(values: Any, *, sign: Sign = "positive") -> MantissaArc:
-    """Test whether the fractional parts of log10 of the values are balanced around a circle."""
+def mantissa_arc(values: Values, *, sign: Sign = "positive") -> MantissaArc:
+    """Test whether the fractional parts of log10 of the values are balanced around a circle.
+
+    Args:
+        values: A column of numbers.
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+    """
     sample = Sample.of(values, sign)
     require_some(len(sample))
-    return MantissaArc(*_core.mantissa_centre(sample.values), len(sample))
+    return MantissaArc(**_core.mantissa_centre(sample.values), n=len(sample))
 
 
 @dataclass(frozen=True)
@@ -174,9 +199,15 @@ class Distortion:
     n: int
 
 
-def distortion(values: Any, *, sign: Sign = "positive") -> Distortion:
-    """Compare the mean of the values of 10 or more, collapsed to [10, 100), with 90/ln 10."""
-    n, total = _core.collapsed_sum(Sample.of(values, sign).values)
+def distortion(values: Values, *, sign: Sign = "positive") -> Distortion:
+    """Compare the mean of the values of 10 or more, collapsed to [10, 100), with 90/ln 10.
+
+    Args:
+        values: A column of numbers.
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+    """
+    collapsed = _core.collapsed_sum(Sample.of(values, sign).values)
+    n, total = collapsed["count"], collapsed["total"]
     if n < 2:
         raise NoVerdictError(
             "no verdict is possible on the distortion: it needs values of 10 or more"
@@ -189,19 +220,30 @@ def distortion(values: Any, *, sign: Sign = "positive") -> Distortion:
     )
 
 
-def duplicates(values: Any, top: int = 20, *, sign: Sign = "positive") -> pl.DataFrame:
-    """List the `top` most repeated values with their `count` and `total`."""
+def duplicates(values: Values, top: int = 20, *, sign: Sign = "positive") -> pl.DataFrame:
+    """List the `top` most repeated values with their `count` and `total`.
+
+    Args:
+        values: A column of numbers.
+        top: How many values are listed.
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+    """
     leading = _core.most_repeated(Sample.of(values, sign).ordered, max(top, 0))
-    counts, amounts = np.array(leading, np.float64).reshape(-1, 2).T
-    return pl.DataFrame(
-        {"value": amounts, "count": counts.astype(np.int64), "total": amounts * counts}
-    )
+    counts, amounts = leading["counts"], leading["values"]
+    return frame_of({"value": amounts, "count": counts, "total": amounts * counts})
 
 
 def rows_behind(
-    values: Any, digit: int, digits: Digits | None = None, *, sign: Sign = "positive"
+    values: Values, digit: int, digits: Digits | None = None, *, sign: Sign = "positive"
 ) -> pl.DataFrame:
-    """List the values with a suspect digit (4, or 49) and their `index` from 0, largest first."""
+    """List the values with a suspect digit (4, or 49) and their `index` from 0, largest first.
+
+    Args:
+        values: A column of numbers.
+        digit: The suspect digit or digits.
+        digits: Their place. By default they are the leading ones.
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+    """
     sample = Sample.of(values, sign)
     digits = checked_digits(
         digits or ("first" if digit < 10 else "first_two" if digit < 100 else "first_three")
@@ -210,12 +252,13 @@ def rows_behind(
         raise OptionError(f"digit: {digit} is not a possible value of these digits")
     matching = np.flatnonzero(digits_of(sample.values, digits).to_numpy() == digit)
     index = sample.positions[matching[np.argsort(-sample.values[matching], kind="stable")]]
-    return pl.DataFrame({"index": index, "value": sample.given[index]})
+    return frame_of({"index": index, "value": sample.given[index]})
 
 
+@uses_polars_threads
 def conformity_by_period(
-    values: Any,
-    dates: Any,
+    values: Values,
+    dates: ColumnLike,
     period: Period = "month",
     *,
     digits: Digits = "first",
@@ -226,6 +269,15 @@ def conformity_by_period(
     """Chi-square by period: `period`, `n`, `statistic`, `p_value`, `effect_size`, `note`.
 
     Values without a date form a null period. A period with no verdict has the reason as its note.
+
+    Args:
+        values: A column of numbers.
+        dates: The date of each value.
+        period: "day", "week", "month", "quarter" or "year".
+        digits: Which digits are read, such as "first" or "first_two".
+        law: The law that each period is held to.
+        sign: Whether the "positive" values count, the "negative" ones or "both".
+        seed: Fixes a simulated p-value.
     """
     sample, days = Sample.of(values, sign), as_series(dates)
     if period not in _DURATIONS:
@@ -233,12 +285,12 @@ def conformity_by_period(
     if not isinstance(days.dtype, pl.Date | pl.Datetime) or len(days) != len(sample.given):
         raise DataError(f"expected {len(sample.given):,} dates, not {len(days):,} of {days.dtype}")
     starts = days.dt.date().dt.truncate(_DURATIONS[period]).gather(sample.positions)
-    rows: list[tuple[Any, ...]] = []
+    rows: list[tuple[object, ...]] = []
     for (start,), group in pl.DataFrame({"period": starts, "value": sample.values}).group_by(
         "period"
     ):
         try:
-            fit = conformance(group["value"], digits, law=law, seed=seed)
+            fit = fit_sample(group["value"], digits, law=law, seed=seed)
             rows.append((start, fit.n, fit.statistic, fit.p_value, fit.effect_size, None))
         except NoVerdictError as error:
             rows.append((start, group.height, None, None, None, str(error)))

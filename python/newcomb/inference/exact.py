@@ -4,7 +4,7 @@ from typing import Literal
 
 from newcomb import _core
 from newcomb.inference.strategy import CountStrategy
-from newcomb.market.market import Market
+from newcomb.reading.market import Market
 
 
 class ExactTest(CountStrategy):
@@ -17,4 +17,4 @@ class ExactTest(CountStrategy):
     kind: Literal["exact"] = "exact"
 
     def bind(self, market: Market, summary: None, seed: int) -> _core.Test:
-        return _core.Test.exact(market.book, self.digits, self.scorer(), seed, limiting=False)
+        return _core.Test.exact(market.by_trader, self.digits, self.scorer(), seed, limiting=False)

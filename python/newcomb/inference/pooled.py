@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.arrays import Codes, Floats, Ints, stack
+from newcomb.base.arrays import Codes, Floats, Ints, stack
+from newcomb.data.text import Lookup, TextColumn
 from newcomb.inference.strategy import CountStrategy
-from newcomb.market.coded import Coded, Lookup
-from newcomb.market.market import Market
-from newcomb.market.traders import Weighting, good_weights
+from newcomb.reading.market import Market
+from newcomb.simulation.traders import Weighting, good_weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class GoodTable:
     """The rows behind each law; 0 for a good that the reference market lacks."""
     laws: Floats
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return GoodTable, (self.names, self.sizes, self.laws)
 
     @cached_property
@@ -44,20 +44,21 @@ class GoodTable:
         return self._places[market]
 
 
-class _PooledStrategy(CountStrategy):
+class _PooledStrategy(CountStrategy[GoodTable]):
     pools_goods: ClassVar[bool] = True
 
     def summarise(self, market: Market) -> GoodTable:
         return GoodTable(market.goods.names, market.good_sizes, market.good_laws(self.digits))
 
-    def merge(self, summaries: Sequence[GoodTable], reference: Market | None) -> GoodTable:
+    def with_reference(self, summary: GoodTable, reference: Market) -> GoodTable:
         """Take each good's law from the reference, or from the data if the reference lacks it."""
-        if reference is not None:
-            unseen = [GoodTable(own.names, np.zeros_like(own.sizes), own.laws) for own in summaries]
-            summaries = [self.summarise(reference), *unseen]
+        unseen = GoodTable(summary.names, np.zeros_like(summary.sizes), summary.laws)
+        return self.merge([self.summarise(reference), unseen])
+
+    def merge(self, summaries: Sequence[GoodTable]) -> GoodTable:
         if len(summaries) == 1:
             return summaries[0]
-        goods = Coded.of(stack([table.names for table in summaries]))
+        goods = TextColumn.of(stack([table.names for table in summaries]))
         firsts = np.unique(goods.codes, return_index=True)[1]
         sizes, laws = (
             np.concatenate([t.sizes for t in summaries]),
@@ -78,7 +79,7 @@ class BasketTest(_PooledStrategy):
 
     def bind(self, market: Market, summary: GoodTable, seed: int) -> _core.Test:
         return _core.Test.basket(
-            market.book, self.digits, self.scorer(), summary.core, summary.places(market), seed
+            market.by_trader, self.digits, self.scorer(), summary.core, summary.places(market), seed
         )
 
 
@@ -87,15 +88,17 @@ class MarketTest(_PooledStrategy):
 
     The null hypothesis is that the trader is one of `IdealisedTraders(m, n, weighting)`. Real
     traders repeat shipments, so this raises many false alarms on real data.
+
+    Args:
+        weighting: Whether goods are drawn in proportion to their rows, or uniformly.
     """
 
     kind: Literal["market"] = "market"
     weighting: Weighting = "rows"
-    """Whether goods are drawn in proportion to their rows, or uniformly."""
 
     def bind(self, market: Market, summary: GoodTable, seed: int) -> _core.Test:
-        held = market.book.distinct(np.arange(len(market.goods.names), dtype=np.uint32))
+        held = market.by_trader.distinct(np.arange(len(market.goods.names), dtype=np.uint32))
         weights = good_weights(summary.sizes, self.weighting)
         return _core.Test.market(
-            market.book, self.digits, self.scorer(), summary.core, weights, held, seed
+            market.by_trader, self.digits, self.scorer(), summary.core, weights, held, seed
         )

@@ -2,18 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from newcomb import _core
-from newcomb.arrays import Codes, Floats, Ints
+from newcomb.base.arrays import Codes, Floats, Ints
+from newcomb.base.model import Replicates
+from newcomb.inference.comparisons import Comparisons, Conclusions
 from newcomb.inference.strategy import FEW_VALUES, Strategy
-from newcomb.inference.tracks import Findings, Tracks
 from newcomb.laws.digits import Digits
-from newcomb.laws.fixed import Benford
-from newcomb.market.market import Market
-from newcomb.model import Replicates
+from newcomb.reading.market import Market
 
 Cut: TypeAlias = tuple[float | None, float | None]
 """The floor and the ceiling at which a file's values were cut off, if they were."""
@@ -23,15 +23,24 @@ _CROWDED, _NEAR = 0.02, 1.25
 
 
 @dataclass(frozen=True)
-class _Ends:
-    """The distinct values near either end of a part of the market, with their counts."""
+class Extremes:
+    """For each part of a market, its rows and the distinct values near either end with counts."""
 
     rows: int
-    lowest: tuple[Floats, Ints]
-    highest: tuple[Floats, Ints]
+    lowest: list[tuple[Floats, Ints]]
+    highest: list[tuple[Floats, Ints]]
+
+    @cached_property
+    def cut(self) -> Cut:
+        floor = float(min(values[0] for values, _ in self.lowest))
+        ceiling = float(max(values[-1] for values, _ in self.highest))
+        at_floor = sum(counts[values / _NEAR <= floor].sum() for values, counts in self.lowest)
+        at_ceiling = sum(counts[values >= ceiling / _NEAR].sum() for values, counts in self.highest)
+        crowd = _CROWDED * self.rows
+        return floor if at_floor > crowd else None, ceiling if at_ceiling > crowd else None
 
 
-class RescalingTest(Strategy):
+class RescalingTest(Strategy[Extremes]):
     """Compares a trader with copies of itself whose groups of values are rescaled at random.
 
     The null hypothesis is scale invariance: an honest trader's values do not know where the decimal
@@ -49,51 +58,44 @@ class RescalingTest(Strategy):
     replicates: Replicates = 3_000
 
     score_names: ClassVar[tuple[str, ...]] = ("overall", "uniform", "spike")
-    caution: ClassVar[str | None] = None
 
-    def summarise(self, market: Market) -> _Ends:
-        values = market.table.value
+    def summarise(self, market: Market) -> Extremes:
+        values = market.values
         lowest, highest = (
-            values[values / _NEAR <= values.min()],
-            values[values >= values.max() / _NEAR],
+            np.unique(values[near], return_counts=True)
+            for near in (values / _NEAR <= values.min(), values >= values.max() / _NEAR)
         )
-        return _Ends(
-            len(values),
-            np.unique(lowest, return_counts=True),
-            np.unique(highest, return_counts=True),
+        return Extremes(len(values), [lowest], [highest])
+
+    def merge(self, summaries: Sequence[Extremes]) -> Extremes:
+        return Extremes(
+            sum(part.rows for part in summaries),
+            [end for part in summaries for end in part.lowest],
+            [end for part in summaries for end in part.highest],
         )
 
-    def merge(self, summaries: Sequence[_Ends], reference: Market | None) -> Cut:
-        floor = float(min(ends.lowest[0][0] for ends in summaries))
-        ceiling = float(max(ends.highest[0][-1] for ends in summaries))
-        crowd = _CROWDED * sum(ends.rows for ends in summaries)
-        at_floor = sum(ends.lowest[1][ends.lowest[0] / _NEAR <= floor].sum() for ends in summaries)
-        at_ceiling = sum(
-            ends.highest[1][ends.highest[0] >= ceiling / _NEAR].sum() for ends in summaries
-        )
-        return floor if at_floor > crowd else None, ceiling if at_ceiling > crowd else None
+    def bind(self, market: Market, summary: Extremes, seed: int) -> _core.Test:
+        return _core.Test.rescaling(market.by_trader, summary.cut, seed)
 
-    def bind(self, market: Market, summary: Cut, seed: int) -> _core.Test:
-        return _core.Test.rescaling(market.book, summary, seed)
+    def tested_counts(
+        self, market: Market, summary: Extremes, traders: Ints, digits: Digits
+    ) -> Codes:
+        return market.by_trader.counts(traders, digits, summary.cut)
 
-    def tested_counts(self, market: Market, summary: Cut, traders: Ints, digits: Digits) -> Codes:
-        return market.book.counts(traders, digits, summary).reshape(len(traders), -1)
-
-    def expected(self, counts: Codes) -> Floats:
-        return Benford().probabilities("first_two")
-
-    def conclude(self, tracks: Tracks, alpha: float | None, seed: int) -> Findings:
-        leading = np.arange(len(tracks.samples)), tracks.leading_score
-        tested, groups, pair_cell, first_cell = tracks.samples.T
-        return Findings(
-            statistic=tracks.observed[leading],
-            p_value=tracks.combined_p,
-            critical_value=tracks.critical[leading],
-            departure=tracks.departure[leading],
+    def conclude(self, comparisons: Comparisons, alpha: float | None, seed: int) -> Conclusions:
+        leading = np.arange(len(comparisons.tested)), comparisons.leading_score
+        peaks = [
+            comparisons.peak_first_cell + 1.0,
+            np.full(len(leading[0]), np.nan),
+            comparisons.peak_cell + 10.0,
+        ]
+        return Conclusions(
+            statistic=comparisons.observed[leading],
+            p_value=comparisons.combined_p,
+            critical_value=comparisons.critical[leading],
+            departure=comparisons.departure[leading],
             pattern=np.array(self.score_names)[leading[1]],
-            digits=np.choose(
-                leading[1], [first_cell + 1.0, np.full(len(tested), np.nan), pair_cell + 10.0]
-            ),
+            digits=np.choose(leading[1], peaks),
             # One group has too few shifts for a p-value much under 0.001.
-            weak=(groups < 2) | (tested < FEW_VALUES),
+            weak=(comparisons.groups < 2) | (comparisons.tested < FEW_VALUES),
         )

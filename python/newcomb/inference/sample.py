@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.arrays import Floats, Ints, as_floats, as_series
-from newcomb.errors import NoVerdictError
+from newcomb.base.arrays import ColumnLike, Floats, Ints, as_floats, as_series
+from newcomb.base.errors import NoVerdictError
 from newcomb.laws.digits import Digits, Sign, check_sign, count_digits, last_place, spoken
 
 
@@ -23,12 +23,14 @@ class Sample:
     sign: Sign
 
     @classmethod
-    def of(cls, values: Any, sign: Sign = "positive") -> Self:
-        if isinstance(values, cls):
+    def of(cls, values: "ColumnLike | Sample", sign: Sign = "positive") -> "Sample":
+        if isinstance(values, Sample):
             return values
         check_sign(sign)
-        plain = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1
-        given = np.ascontiguousarray(values) if plain else as_floats(as_series(values))
+        if type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1:
+            given = np.ascontiguousarray(values)
+        else:
+            given = as_floats(as_series(values))
         signed = given if sign == "positive" else -given if sign == "negative" else np.abs(given)
         if not (signed.min(initial=1) > 0 and signed.max(initial=1) < np.inf):
             signed = signed[(signed > 0) & (signed < np.inf)]
@@ -91,3 +93,6 @@ class Sample:
     def testable_counts(self, digits: Digits) -> Ints:
         self.require_digits(last_place(digits), spoken(digits))
         return self.counts(digits)
+
+
+Values: TypeAlias = ColumnLike | Sample

@@ -1,20 +1,23 @@
-"""The statistics of digit counts by name. The core computes them all."""
+"""The statistics of digit counts: those of the core by name, and users' own."""
 
+from abc import abstractmethod
 from functools import lru_cache
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias, get_args
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from numpy.typing import ArrayLike
+from pydantic import Field, model_validator
 
 from newcomb import _core
-from newcomb.arrays import Floats
-from newcomb.laws.base import DigitLaw
-from newcomb.laws.composite import Law
+from newcomb.base.arrays import Codes, Floats, Ints
+from newcomb.base.errors import ContractError
+from newcomb.base.family import Member, OfFamily
+from newcomb.base.model import Model
+from newcomb.laws.base import DigitLaw, Law
 from newcomb.laws.digits import Digits, DigitsField
 from newcomb.laws.fixed import Benford
-from newcomb.model import Model, tidy_name
 
-Statistic: TypeAlias = Literal[
+StatisticName: TypeAlias = Literal[
     "chi2",
     "g",
     "freeman_tukey",
@@ -34,6 +37,44 @@ Statistic: TypeAlias = Literal[
 _NAMED_POWERS = {"g": 0.0, "freeman_tukey": -0.5, "neyman": -2.0}
 
 
+class Statistic(Member):
+    """The base of a statistic of your own, which scores digit counts against a law.
+
+    It works with every law and every null that a built-in statistic does. The nulls are drawn in
+    Rust, and `score` is handed up to 4,096 replicates at a time.
+
+    >>> class LargestGap(Statistic):
+    ...     def score(self, counts, expected):
+    ...         return np.abs(counts / counts.sum(axis=1, keepdims=True) - expected).max(axis=1)
+    >>> from newcomb import conformance
+    >>> fit = conformance(counts=[50, 18, 12, 10, 4, 3, 1, 1, 1], statistic="largest-gap")
+    >>> round(fit.statistic, 3)
+    0.199
+    """
+
+    @abstractmethod
+    def score(self, counts: Ints, expected: Floats) -> ArrayLike:
+        """Give one number for each sample, which is larger the worse the sample fits.
+
+        Args:
+            counts: One row per sample, and one column per digit, from the smallest up.
+            expected: The law's probabilities, in the same shape. A fitted law differs by row.
+        """
+
+    def _scores(self, counts: Codes, laws: Floats) -> Floats:
+        scores = self.score(counts.astype(np.int64), np.broadcast_to(laws, counts.shape))
+        return checked_scores(scores, len(counts), f"{self.kind}: score")
+
+
+def checked_scores(scores: ArrayLike, size: int, source: str) -> Floats:
+    """Refuse a user's scores that could not be ranked, and would pass for evidence."""
+    array = np.asarray(scores, np.float64)
+    if array.shape != (size,) or np.isnan(array).any():
+        found = "NaN" if array.shape == (size,) else f"an array of shape {array.shape}"
+        raise ContractError(f"{source} must give {size:,} numbers here, but it gave {found}")
+    return array
+
+
 @lru_cache(maxsize=64)
 def _scorer(statistic: str, power: float, law: DigitLaw, digits: Digits) -> _core.Scorer:
     laws = law.family(digits)
@@ -41,12 +82,22 @@ def _scorer(statistic: str, power: float, law: DigitLaw, digits: Digits) -> _cor
 
 
 class Measure(Model):
-    """A statistic of some digits against a law."""
+    """A statistic of some digits against a law.
+
+    Args:
+        digits: The digits that are tested: "first", "second", "third", "first_two" or
+            "first_three".
+        statistic: What measures the gap between the digits and the law, such as "chi2", "g",
+            "kuiper", "ks" or "mad".
+        power: The Cressie-Read index of the "power_divergence" statistic.
+        law: The law that honest digits follow, such as "benford", "el" or "bel".
+    """
 
     digits: DigitsField = "first"
-    statistic: Annotated[Statistic, BeforeValidator(tidy_name)] = "chi2"
+    statistic: Annotated[
+        StatisticName | Statistic, OfFamily(Statistic, names=get_args(StatisticName))
+    ] = "chi2"
     power: Annotated[float, Field(ge=-5, le=5)] = 2 / 3
-    """The Cressie-Read index of "power_divergence"."""
     law: Law = Field(default_factory=Benford)
 
     @model_validator(mode="after")
@@ -67,7 +118,17 @@ class Measure(Model):
         """Whether the statistic tends to chi-square under a law that is not fitted."""
         return self.statistic in ("chi2", "power_divergence", *_NAMED_POWERS)
 
+    @property
+    def is_built_in(self) -> bool:
+        return isinstance(self.statistic, str)
+
+    @property
+    def statistic_name(self) -> str:
+        return self.statistic if isinstance(self.statistic, str) else self.statistic.kind
+
     def scorer(self) -> _core.Scorer:
+        if isinstance(self.statistic, Statistic):
+            return _scorer("chi2", 0, self.law, self.digits).with_statistic(self.statistic._scores)
         named = self.statistic in _NAMED_POWERS
         power = _NAMED_POWERS.get(self.statistic, self.power)
         return _scorer(

@@ -3,21 +3,25 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Generic, cast
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
+from typing_extensions import TypeVar
 
 from newcomb import _core
-from newcomb.arrays import Codes, Floats, Ints
-from newcomb.errors import OptionError
+from newcomb._core import StoppingRule
+from newcomb.base.arrays import Codes, Floats, Ints
+from newcomb.base.errors import OptionError
+from newcomb.base.family import Member, sole
+from newcomb.base.model import Replicates
+from newcomb.inference.comparisons import Comparisons, Conclusions
 from newcomb.inference.statistics import Measure
-from newcomb.inference.tracks import Findings, Plan, Tracks
 from newcomb.laws.digits import Digits, labels, spoken
-from newcomb.market.market import Market, as_market
-from newcomb.model import Model, Replicates
+from newcomb.laws.fixed import Benford
+from newcomb.reading.market import Market, MarketLike, as_market
 
+Summary = TypeVar("Summary", default=Any)
 INDEPENDENCE_WARNING = (
     "This test takes a trader's rows as independent. Real traders repeat shipments, so it raises "
     "many false alarms on real data. Use the rescaling test to choose audits."
@@ -26,53 +30,62 @@ INDEPENDENCE_WARNING = (
 FEW_VALUES = 20
 
 
-class Strategy(Model):
-    """A test of whether one trader's digits are honest.
+class Strategy(Member, Generic[Summary]):
+    """A test of whether one trader's digits are honest. Write your own as a `SimulatedTest`.
 
     A screen uses it in stages, so that a market in parts needs no other code: `summarise` each
     part, `merge` the summaries, `run` the traders of each part as far as needed, and `conclude`.
+
+    Args:
+        replicates: The size of the null distribution behind a critical value, or behind a p-value
+            under `alpha`.
+        exceedances: Under `fdr`, a trader's simulation stops once this many replicates have
+            reached its score. With 10, its p-value is good to a third.
     """
 
-    kind: str
     replicates: Replicates = 10_000
-    """The size of the null distribution behind a critical value, or a p-value under `alpha`."""
     exceedances: Annotated[int, Field(ge=1, le=10_000)] = 10
-    """Under `fdr`, a trader stops at this many. With 10, its p-value is good to a third."""
 
     score_names: ClassVar[tuple[str, ...]] = ("statistic",)
-    caution: ClassVar[str | None] = INDEPENDENCE_WARNING
+    caution: ClassVar[str | None] = None
     pools_goods: ClassVar[bool] = False
     """Whether `summarise` must see all rows of a good together."""
     own_level: ClassVar[float | None] = None
     """The default `alpha` of a test that decides at a level, and knows no false discovery rate."""
 
-    def summarise(self, market: Market) -> Any:
+    def summarise(self, market: Market) -> Summary:
         """Extract what the test needs to know of the whole market from one part of it."""
-        return None
+        return cast(Summary, None)
 
-    def merge(self, summaries: Sequence[Any], reference: Market | None) -> Any:
-        """Join the parts' summaries, and any reference market, into the one that `bind` takes."""
-        return None
+    def merge(self, summaries: Sequence[Summary]) -> Summary:
+        """Join the summaries of the parts."""
+        return sole(summaries, self.kind)
+
+    def with_reference(self, summary: Summary, reference: Market) -> Summary:
+        """Let a reference market, such as last year's, inform the summary. Most tests ignore it."""
+        return summary
 
     @abstractmethod
-    def bind(self, market: Market, summary: Any, seed: int) -> _core.Test:
+    def bind(self, market: Market, summary: Summary, seed: int) -> _core.Test:
         """Set the test up in the core for the traders of `market`."""
 
-    def band_test(self, market: Market, summary: Any, seed: int) -> _core.Test:
+    def band_test(self, market: Market, summary: Summary, seed: int) -> _core.Test:
         """Set up the null whose digit counts show what is usual for a trader."""
         return self.bind(market, summary, seed)
 
     @abstractmethod
-    def conclude(self, tracks: Tracks, alpha: float | None, seed: int) -> Findings:
-        """Read the findings off finished tracks."""
+    def conclude(self, comparisons: Comparisons, alpha: float | None, seed: int) -> Conclusions:
+        """Read the conclusions off finished comparisons."""
 
-    @abstractmethod
     def expected(self, counts: Codes) -> Floats:
         """Give the law that these counts of the `null_digits` are held to."""
+        return Benford().probabilities(self.null_digits)
 
-    def tested_counts(self, market: Market, summary: Any, traders: Ints, digits: Digits) -> Codes:
+    def tested_counts(
+        self, market: Market, summary: Summary, traders: Ints, digits: Digits
+    ) -> Codes:
         """Count the digits of the values that are tested, one row per trader."""
-        return market.book.counts(traders, digits).reshape(len(traders), -1)
+        return market.by_trader.counts(traders, digits)
 
     @property
     def null_digits(self) -> Digits:
@@ -89,41 +102,36 @@ class Strategy(Model):
     def run(
         self,
         market: Market,
-        summary: Any,
+        summary: Summary,
         traders: Ints,
         seed: int,
-        plan: Plan,
-        resumed: NDArray[np.uint64] | None = None,
-    ) -> Tracks:
-        """Score the traders and compare them with replicates, as far as `plan` says."""
-        return Tracks.run(
-            self.bind(market, summary, seed), len(self.score_names), traders, plan, resumed
-        )
+        rule: StoppingRule,
+        earlier: Comparisons | None = None,
+    ) -> Comparisons:
+        """Score the traders and compare them with replicates, as far as `rule` says."""
+        return Comparisons.run(self.bind(market, summary, seed), traders, rule, earlier)
 
-    def plan_at(self, alpha: float) -> Plan:
-        """Plan the paper's rule: a fixed number of replicates, at least 10 beyond the level."""
+    def rule_at(self, alpha: float) -> StoppingRule:
+        """Give the paper's rule: a fixed number of replicates, at least 10 beyond the level."""
         level = alpha / len(self.score_names)
         replicates = max(self.replicates, math.ceil(10 / level))
-        return Plan(replicates, critical_rank=math.floor(level * (replicates + 1) + 1e-9))
+        return StoppingRule(replicates, critical_rank=math.floor(level * (replicates + 1) + 1e-9))
 
-    def plan_to_decide(self, alpha: float) -> Plan:
-        """Plan only for the decision of `plan_at`, which is known at the critical rank."""
-        full = self.plan_at(alpha)
-        return Plan(full.until, stop_at=full.critical_rank)
+    def rule_to_decide(self, alpha: float) -> StoppingRule:
+        """Give a rule for the decision of `rule_at` alone, which is known at the critical rank."""
+        full = self.rule_at(alpha)
+        return StoppingRule(full.until, stop_at=full.critical_rank)
 
-    def summary_of(self, market: Market, reference: Market | None = None) -> Any:
+    def summary_of(self, market: Market, reference: Market | None = None) -> Summary:
         """Summarise a whole market, once."""
-        if reference is not None:
-            return self.merge(
-                [self.summarise(market)], reference.as_reference_for(market.table.currencies)
-            )
-        if self not in market.prepared:
-            market.prepared[self] = self.merge([self.summarise(market)], None)
-        return market.prepared[self]
+        summary = market.once(self, lambda: self.merge([self.summarise(market)]))
+        if reference is None:
+            return summary
+        return self.with_reference(summary, reference.as_reference_for(market.rows.currencies))
 
     def null_distribution(
         self,
-        market: Any,
+        market: MarketLike,
         trader: object,
         *,
         seed: int = 0,
@@ -133,20 +141,26 @@ class Strategy(Model):
         """Simulate `replicates` values of the statistic for one trader, were it honest.
 
         A test with several scores gives one column for each of `score_names`.
+
+        Args:
+            market: The market that the trader is in.
+            trader: The trader's id.
+            seed: Fixes the replicates, which are those of a screen with the same seed.
+            currency: Which of the trader's currencies is meant, if it has several.
+            reference: A market that supplies the pools, such as last year's.
         """
         check_seed(seed)
-        market = as_market(market)
-        account = market.account_of(trader, currency)
-        return self.simulate(market, self.summary_of(market, reference), account, seed)
+        own, code = as_market(market).locate(trader, currency)
+        return self.null_scores(own, self.summary_of(own, reference), code, seed)
 
-    def simulate(self, market: Market, summary: Any, account: int, seed: int) -> Floats:
-        """Give the null distribution of an account."""
-        scores = self.bind(market, summary, seed).null_scores(account, self.replicates)
-        return scores.reshape(self.replicates, -1) if len(self.score_names) > 1 else scores
+    def null_scores(self, market: Market, summary: Summary, trader: int, seed: int) -> Floats:
+        """Give the null distribution of the trader with this code."""
+        scores = self.bind(market, summary, seed).null_scores(trader, self.replicates)
+        return scores if len(self.score_names) > 1 else scores[:, 0]
 
     def critical_value(
         self,
-        market: Any,
+        market: MarketLike,
         trader: object,
         alpha: float = 0.01,
         *,
@@ -154,15 +168,16 @@ class Strategy(Model):
         currency: str | None = None,
         reference: Market | None = None,
     ) -> float:
-        """Give the value that one trader's statistic must pass to be rejected at `alpha`."""
+        """Give the value that one trader's statistic must pass to be rejected at `alpha`.
+
+        The other arguments are those of `null_distribution`.
+        """
         check_seed(seed)
         check_level(alpha)
-        market = as_market(market)
-        account = np.array([market.account_of(trader, currency)])
-        tracks = self.run(
-            market, self.summary_of(market, reference), account, seed, self.plan_at(alpha)
-        )
-        return float(self.conclude(tracks, alpha, seed).critical_value[0])
+        own, code = as_market(market).locate(trader, currency)
+        summary, rule = self.summary_of(own, reference), self.rule_at(alpha)
+        comparisons = self.run(own, summary, np.array([code]), seed, rule)
+        return float(self.conclude(comparisons, alpha, seed).critical_value[0])
 
 
 def check_seed(seed: int) -> None:
@@ -177,8 +192,10 @@ def check_level(alpha: float) -> None:
         raise OptionError(f"alpha: must be from 0.000001 to 0.5, not {alpha!r}")
 
 
-class CountStrategy(Strategy, Measure):
+class CountStrategy(Strategy[Summary], Measure):
     """A test that compares one statistic of all of a trader's rows with its null."""
+
+    caution: ClassVar[str | None] = INDEPENDENCE_WARNING
 
     @property
     def null_digits(self) -> Digits:
@@ -189,16 +206,16 @@ class CountStrategy(Strategy, Measure):
             return np.where(counts > 0, 1.0, 0.0)
         return self.law.fit_counts(counts.astype(np.int64), self.digits).probabilities(self.digits)
 
-    def simulate(self, market: Market, summary: Any, account: int, seed: int) -> Floats:
-        return self.reported(super().simulate(market, summary, account, seed))
+    def null_scores(self, market: Market, summary: Summary, trader: int, seed: int) -> Floats:
+        return self.reported(super().null_scores(market, summary, trader, seed))
 
-    def conclude(self, tracks: Tracks, alpha: float | None, seed: int) -> Findings:
-        return Findings(
-            statistic=self.reported(tracks.observed[:, 0]),
-            p_value=tracks.combined_p,
-            critical_value=self.reported(tracks.critical[:, 0]),
-            departure=tracks.observed[:, 0],
-            pattern=np.full(len(tracks.samples), spoken(self.digits)),
-            digits=labels(self.digits)[tracks.samples[:, 2]].astype(np.float64),
-            weak=tracks.samples[:, 0] < FEW_VALUES,
+    def conclude(self, comparisons: Comparisons, alpha: float | None, seed: int) -> Conclusions:
+        return Conclusions(
+            statistic=self.reported(comparisons.observed[:, 0]),
+            p_value=comparisons.combined_p,
+            critical_value=self.reported(comparisons.critical[:, 0]),
+            departure=comparisons.observed[:, 0],
+            pattern=np.full(len(comparisons.tested), spoken(self.digits)),
+            digits=labels(self.digits)[comparisons.peak_cell].astype(np.float64),
+            weak=comparisons.tested < FEW_VALUES,
         )

@@ -2,27 +2,36 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
-from newcomb import _core, limits, runtime
-from newcomb.arrays import Codes, Floats, Ints
-from newcomb.errors import LimitError, OptionError
+from newcomb import _core
+from newcomb._core import StoppingRule
+from newcomb.base import limits, runtime
+from newcomb.base.arrays import Codes, Floats, Ints
+from newcomb.base.errors import LimitError, OptionError
+from newcomb.inference.comparisons import Comparisons, Conclusions
 from newcomb.inference.statistics import Measure
-from newcomb.inference.strategy import FEW_VALUES, Strategy, check_level, check_seed
-from newcomb.inference.tracks import Findings, Plan, Tracks
-from newcomb.laws.base import DigitLaw
-from newcomb.laws.composite import Law
+from newcomb.inference.strategy import (
+    FEW_VALUES,
+    INDEPENDENCE_WARNING,
+    Strategy,
+    check_level,
+    check_seed,
+)
+from newcomb.laws.base import DigitLaw, Law
 from newcomb.laws.digits import DigitsField
 from newcomb.laws.fixed import Benford
-from newcomb.market.market import Market
+from newcomb.reading.market import Market
 
 # The sizes at which critical values are simulated. They change by less than their Monte Carlo error
 # beyond the last, and are close to linear in 1/n between neighbours.
 _ANCHORS = np.r_[1:50, 50 * 2 ** np.arange(11)]
+_Stage = Literal["first_two", "first", "second"]
+_STAGES: tuple[_Stage, ...] = get_args(_Stage)
 
 
 class TwoStageTest(Strategy):
@@ -33,20 +42,25 @@ class TwoStageTest(Strategy):
     and `pattern` names the digit. The `p_value` is that of the first stage alone, so it can be
     small without a flag. The null hypothesis is that the rows are independent draws from `law`.
     Real traders repeat shipments, so this raises many false alarms on real data.
+
+    Args:
+        law: The law that honest digits follow. It cannot be a fitted one.
+        kept: How many replicates beyond the first stage set the second stage's critical values.
+        digits: Which of V12, V1 and V2 is reported as the statistic. The decision always uses all
+            three.
     """
 
     kind: Literal["two-stage"] = "two-stage"
     law: Law = Field(default_factory=Benford)
     kept: Annotated[int, Field(ge=100, le=1_000_000)] = 5_000
-    """How many replicates beyond the first stage set the second stage's critical values."""
     digits: DigitsField = "first_two"
-    """Which of V12, V1 and V2 is reported as the statistic. The decision always uses all three."""
 
+    caution: ClassVar[str | None] = INDEPENDENCE_WARNING
     own_level: ClassVar[float | None] = 0.01
 
     @model_validator(mode="after")
     def _has_two_digits(self) -> Self:
-        if self.law.is_fitted or self.digits not in ("first_two", "first", "second"):
+        if self.law.is_fitted or self.digits not in _STAGES:
             raise ValueError(
                 "the two-stage test needs a law that is not fitted, and the first two digits"
             )
@@ -58,12 +72,12 @@ class TwoStageTest(Strategy):
 
     def bind(self, market: Market, summary: None, seed: int) -> _core.Test:
         scorer = Measure(digits="first_two", law=self.law).scorer()
-        return _core.Test.exact(market.book, "first_two", scorer, seed, limiting=False)
+        return _core.Test.exact(market.by_trader, "first_two", scorer, seed, limiting=False)
 
-    def simulate(self, market: Market, summary: Any, account: int, seed: int) -> Floats:
+    def null_scores(self, market: Market, summary: None, trader: int, seed: int) -> Floats:
         scorer = Measure(digits=self.digits, law=self.law).scorer()
-        test = _core.Test.exact(market.book, self.digits, scorer, seed, limiting=False)
-        return test.null_scores(account, self.replicates)
+        test = _core.Test.exact(market.by_trader, self.digits, scorer, seed, limiting=False)
+        return test.null_scores(trader, self.replicates)[:, 0]
 
     def run(
         self,
@@ -71,18 +85,16 @@ class TwoStageTest(Strategy):
         summary: None,
         traders: Ints,
         seed: int,
-        plan: Plan,
-        resumed: NDArray[np.uint64] | None = None,
-    ) -> Tracks:
-        tracks = super().run(
-            market, summary, traders, seed, Plan(plan.until, self.exceedances), resumed
-        )
-        return replace(
-            tracks, observed=_stages(self.law).observe(market.book, traders).reshape(-1, 3)
-        )
+        rule: StoppingRule,
+        earlier: Comparisons | None = None,
+    ) -> Comparisons:
+        first_stage = StoppingRule(rule.until, self.exceedances, open_ended=True)
+        comparisons = super().run(market, summary, traders, seed, first_stage, earlier)
+        observed = _stages(self.law).observe(market.by_trader, traders)
+        return replace(comparisons, observed=np.stack([observed[stage] for stage in _STAGES], 1))
 
-    def plan_to_decide(self, alpha: float) -> Plan:
-        return Plan(until=0)
+    def rule_to_decide(self, alpha: float) -> StoppingRule:
+        return StoppingRule(0)
 
     def critical_values(self, n: ArrayLike, alpha: float = 0.01, *, seed: int = 0) -> Floats:
         """Give c12, c1 and c2 for traders with `n` rows, along a new last axis."""
@@ -107,19 +119,19 @@ class TwoStageTest(Strategy):
             axis=-1,
         )
 
-    def conclude(self, tracks: Tracks, alpha: float | None, seed: int) -> Findings:
-        critical = self.critical_values(tracks.samples[:, 0], alpha or 0.01, seed=seed)
-        joint, first, second = (tracks.observed > critical * (1 + 1e-11)).T
+    def conclude(self, comparisons: Comparisons, alpha: float | None, seed: int) -> Conclusions:
+        critical = self.critical_values(comparisons.tested, alpha or 0.01, seed=seed)
+        joint, first, second = (comparisons.observed > critical * (1 + 1e-11)).T
         names = np.array(["first two digits", "first digit", "second digit", "both digits"])
-        stage = ("first_two", "first", "second").index(self.digits)
-        return Findings(
-            statistic=tracks.observed[:, stage],
-            p_value=tracks.combined_p,
+        stage = _STAGES.index(self.digits)
+        return Conclusions(
+            statistic=comparisons.observed[:, stage],
+            p_value=comparisons.combined_p,
             critical_value=critical[:, stage],
-            departure=tracks.observed[:, 0],
+            departure=comparisons.observed[:, 0],
             pattern=names[joint * (first + 2 * second)],
-            digits=tracks.samples[:, 2].astype(np.float64) + 10,
-            weak=tracks.samples[:, 0] < FEW_VALUES,
+            digits=comparisons.peak_cell.astype(np.float64) + 10,
+            weak=comparisons.tested < FEW_VALUES,
             rejected=joint & (first | second),
         )
 
@@ -130,4 +142,5 @@ def _stages(law: DigitLaw) -> _core.TwoStage:
 
 @lru_cache(maxsize=1024)
 def _critical_values(law: DigitLaw, size: int, alpha: float, kept: int, seed: int) -> list[float]:
-    return _stages(law).critical_values(size, alpha, kept, seed)
+    critical = _stages(law).critical_values(size, alpha, kept, seed)
+    return [critical[stage] for stage in _STAGES]

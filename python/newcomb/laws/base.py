@@ -1,26 +1,30 @@
 """What every digit law can do."""
 
 from abc import abstractmethod
+from typing import Annotated
 
 import numpy as np
+from pydantic import BeforeValidator
 
-from newcomb.arrays import Floats, Ints
+from newcomb.base.arrays import Floats, Ints
+from newcomb.base.family import Member, OfFamily, kind_from_name
 from newcomb.laws.digits import Digits, DigitsField, checked_digits, labels, margin
-from newcomb.model import Model
 
 
-class DigitLaw(Model):
+class DigitLaw(Member):
     """A probability law of significant digits.
 
-    `digits` says which digits the law is stated on; it then gives those and their margins. Left
-    out, a law that has a form for any digits takes the ones it is asked for, by default the first.
+    A law of your own is a subclass that defines `shares_of`.
+
+    Args:
+        digits: The digits that the law is stated on. It then gives those and their margins. Left
+            out, a law that has a form for any digits takes those it is asked for, or the first.
     """
 
-    kind: str
     digits: DigitsField | None = None
 
     @abstractmethod
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         """Give the law on its own digits, or on any if it has none of its own."""
 
     def own_digits(self) -> Digits | None:
@@ -52,7 +56,7 @@ class DigitLaw(Model):
         """Give the probability of each value of the digits, from the smallest up."""
         digits = self.chosen(digits)
         own = self.own_digits() or digits
-        return margin(self._probabilities(own), own, digits)
+        return margin(self.shares_of(own), own, digits)
 
     def mean_digit(self, digits: Digits | None = None) -> float:
         """Give the expected value of the digits."""
@@ -64,3 +68,13 @@ class DigitLaw(Model):
         """Draw independent digits."""
         rng = np.random.default_rng(seed)
         return rng.choice(labels(self.chosen(digits)), size, p=self.probabilities(digits))
+
+
+def _with_bel(given: object) -> object:
+    named = kind_from_name(given)
+    if isinstance(named, dict) and named.get("kind") == "bel":
+        return {"reference": "benford", **named, "kind": "el"}
+    return named
+
+
+Law = Annotated[DigitLaw, OfFamily(DigitLaw), BeforeValidator(_with_bel)]

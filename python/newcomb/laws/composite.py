@@ -1,26 +1,30 @@
-"""Laws made from other laws, and the union of them all."""
+"""Laws made from other laws."""
 
 from functools import lru_cache
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from newcomb.arrays import Floats, Ints, as_series
-from newcomb.errors import NoVerdictError, OptionError
-from newcomb.laws.base import DigitLaw
+from newcomb.base.arrays import ColumnLike, Floats, Ints, as_series
+from newcomb.base.errors import NoVerdictError, OptionError
+from newcomb.laws.base import DigitLaw, Law
 from newcomb.laws.digits import Digits, count_digits, labels, last_place, spoken
-from newcomb.laws.fixed import Benford, Dirac, Estimated, GeneralisedBenford, Given, Uniform
+from newcomb.laws.fixed import Uniform
 from newcomb.laws.optimiser import Solution, closest
-from newcomb.model import kind_from_name
 
 
 class Mixture(DigitLaw):
-    """A weighted mean of laws. The weights are scaled to sum to 1."""
+    """A weighted mean of laws.
+
+    Args:
+        laws: The laws to mix.
+        weights: One weight for each law. They are scaled to sum to 1.
+    """
 
     kind: Literal["mixture"] = "mixture"
-    laws: Annotated[tuple["Law", ...], Field(min_length=1)]
+    laws: Annotated[tuple[Law, ...], Field(min_length=1)]
     weights: tuple[Annotated[float, Field(ge=0)], ...]
 
     @model_validator(mode="after")
@@ -37,17 +41,23 @@ class Mixture(DigitLaw):
         finest = [law.finest_digits() for law in self.laws]
         return self.digits or min(finest, key=lambda own: len(labels(own)))
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         parts = np.array([law.probabilities(digits) for law in self.laws])
         mixed: Floats = np.average(parts, axis=0, weights=self.weights)
         return mixed
 
 
 class _Closest(DigitLaw):
-    """The law with a given mean that is closest to `reference`. With no mean, it is fitted."""
+    """The law with a given mean that is closest to `reference`.
+
+    Args:
+        mean: The mean digit. Without one, the law is fitted to each sample under test.
+        reference: The law to stay close to, which is uniform unless another is given.
+        gamma: The index of the Cressie-Read divergence that measures closeness.
+    """
 
     mean: float | None = None
-    reference: "Law" = Field(default_factory=Uniform)
+    reference: Law = Field(default_factory=Uniform)
     gamma: float
 
     @property
@@ -65,7 +75,7 @@ class _Closest(DigitLaw):
         wanted = np.asarray(self.mean if means is None else means)
         return closest(self.reference.probabilities(digits), labels(digits), wanted, self.gamma)
 
-    def fit(self, values: Any, digits: Digits | None = None) -> Self:
+    def fit(self, values: ColumnLike, digits: Digits | None = None) -> Self:
         """Give the law with the mean digit of the positive `values`."""
         digits = self.chosen(digits)
         counts = count_digits(as_series(values), digits, "positive")
@@ -84,7 +94,7 @@ class _Closest(DigitLaw):
     def family(self, digits: Digits) -> Floats:
         return _family(self, digits) if self.is_fitted else super().family(digits)
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         return self.solve(digits=digits).probabilities
 
 
@@ -106,7 +116,9 @@ def _family(law: _Closest, digits: Digits) -> Floats:
 class EmpiricalLikelihood(_Closest):
     """The Benford-like law of Grendar et al.: EL with a uniform reference, BEL with Benford's.
 
-    Without a `mean` it is fitted to each sample under test, and to each replicate.
+    Args:
+        mean: The mean digit. Without one, the law is fitted to each sample under test, and to each
+            replicate.
 
     >>> EmpiricalLikelihood(mean=2.0).probabilities().round(3)[:3].tolist()
     [0.673, 0.111, 0.061]
@@ -128,26 +140,3 @@ class CressieRead(_Closest):
 
     kind: Literal["cressie-read"] = "cressie-read"
     gamma: Annotated[float, Field(ge=-10, le=10)]
-
-
-def _law_from_name(given: object) -> object:
-    named = kind_from_name(given)
-    if isinstance(named, dict) and named.get("kind") == "bel":
-        return {"reference": "benford", **named, "kind": "el"}
-    return named
-
-
-Law = Annotated[
-    Benford
-    | Uniform
-    | Dirac
-    | GeneralisedBenford
-    | Given
-    | Estimated
-    | Mixture
-    | EmpiricalLikelihood
-    | MaximumEntropy
-    | CressieRead,
-    Field(discriminator="kind"),
-    BeforeValidator(_law_from_name),
-]

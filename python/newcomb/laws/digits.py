@@ -1,16 +1,16 @@
 """Which digits are meant, and exact counts of them."""
 
 from functools import cache
-from typing import Annotated, Any, Literal, TypeAlias, cast, get_args
+from typing import Annotated, Literal, TypeAlias, cast, get_args
 
 import numpy as np
 import polars as pl
 from pydantic import BeforeValidator
 
 from newcomb import _core
-from newcomb.arrays import Floats, Ints, as_series, numeric
-from newcomb.errors import OptionError
-from newcomb.model import tidy_name
+from newcomb.base.arrays import ColumnLike, Floats, Ints, as_series, numeric
+from newcomb.base.errors import OptionError
+from newcomb.base.model import tidy_name
 
 Digits: TypeAlias = Literal["first", "second", "third", "first_two", "first_three"]
 DigitsField = Annotated[Digits, BeforeValidator(tidy_name)]
@@ -81,17 +81,24 @@ def spoken(digits: Digits) -> str:
 def count_digits(values: pl.Series, digits: Digits, sign: Sign) -> Ints:
     """Count the values of the chosen sign in each cell."""
     check_sign(sign)
-    positive, negative = _core.tally(numeric(values), digits)
-    counts = {"positive": positive, "negative": negative, "both": positive + negative}[sign]
+    tally = _core.tally(numeric(values), digits)
+    counts = tally["positive"] + tally["negative"] if sign == "both" else tally[sign]
     return counts.astype(np.int64)
 
 
-def digit_counts(values: Any, digits: Digits = "first", *, sign: Sign = "positive") -> pl.DataFrame:
+def digit_counts(
+    values: ColumnLike, digits: Digits = "first", *, sign: Sign = "positive"
+) -> pl.DataFrame:
     """Count significant digits exactly, as a frame of `digit` and `count`.
 
     A float's digits are those of its shortest decimal, so 0.3 has the first digit 3. Integers and
     decimals are never read through a float. Short values are padded: 5 has the first two digits 50.
     Zero, null, NaN and infinity have no digits and are left out.
+
+    Args:
+        values: A column of numbers.
+        digits: Which to read: "first", "second", "third", "first_two" or "first_three".
+        sign: Whether the "positive" values count, the "negative" ones or "both".
 
     >>> digit_counts([10, 20, 31], "second")["count"].to_list()[:3]
     [2, 1, 0]
@@ -101,8 +108,13 @@ def digit_counts(values: Any, digits: Digits = "first", *, sign: Sign = "positiv
     return pl.DataFrame({"digit": labels(digits), "count": counts})
 
 
-def digits_of(values: Any, digits: Digits = "first") -> pl.Series:
-    """Read the digits of each value's magnitude, as `Int16`; null where it has none."""
+def digits_of(values: ColumnLike, digits: Digits = "first") -> pl.Series:
+    """Read the digits of each value's magnitude, as `Int16`; null where it has none.
+
+    Args:
+        values: A column of numbers.
+        digits: Which to read: "first", "second", "third", "first_two" or "first_three".
+    """
     digits, series = checked_digits(digits), as_series(values)
     leads = _core.leads(numeric(series), digits).astype(np.int16)
     read = leads // 10 if digits == "first" else leads % 10 if "_" not in digits else leads
@@ -111,6 +123,10 @@ def digits_of(values: Any, digits: Digits = "first") -> pl.Series:
 
 def digit(column: str | pl.Expr, digits: Digits = "first") -> pl.Expr:
     """Make a Polars expression for `digits_of`, which also runs in lazy and streaming queries.
+
+    Args:
+        column: A column's name, or an expression.
+        digits: Which to read: "first", "second", "third", "first_two" or "first_three".
 
     >>> pl.LazyFrame({"value": [0.29, 0.0]}).select(digit("value", "first_two")).collect().rows()
     [(29,), (None,)]

@@ -1,12 +1,12 @@
 """Digit laws with a closed form, or given as numbers."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from newcomb.arrays import Floats, as_series
-from newcomb.errors import DataError
+from newcomb.base.arrays import ColumnLike, Floats, as_series
+from newcomb.base.errors import DataError
 from newcomb.laws.base import DigitLaw
 from newcomb.laws.digits import Digits, Sign, checked_digits, count_digits, labels, margin, spoken
 
@@ -27,7 +27,7 @@ class Benford(DigitLaw):
 
     kind: Literal["benford"] = "benford"
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         joint = _joint(digits)
         return margin(np.log1p(1 / labels(joint)) / np.log(10), joint, digits)
 
@@ -35,13 +35,14 @@ class Benford(DigitLaw):
 class GeneralisedBenford(DigitLaw):
     """Significands with the distribution function (s^theta - 1)/(10^theta - 1).
 
-    Theta 0 is Benford's law and theta 1 the uniform one.
+    Args:
+        theta: The exponent: 0 gives Benford's law, and 1 the uniform one.
     """
 
     kind: Literal["generalised-benford"] = "generalised-benford"
     theta: Annotated[float, Field(ge=-50, le=50)]
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         leads = labels(joint := _joint(digits))
         widths = np.log1p(1 / leads)
         if abs(self.theta) > 1e-100:
@@ -58,12 +59,16 @@ class Uniform(DigitLaw):
 
     kind: Literal["uniform"] = "uniform"
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         return np.full(len(labels(digits)), 1 / len(labels(digits)))
 
 
 class Dirac(DigitLaw):
-    """Always the same leading digits, such as 7 or 73."""
+    """Always the same leading digits, such as 7 or 73.
+
+    Args:
+        digit: The digits that every value starts with.
+    """
 
     kind: Literal["dirac"] = "dirac"
     digit: Annotated[int, Field(ge=0, le=999)]
@@ -78,12 +83,17 @@ class Dirac(DigitLaw):
             raise ValueError(f"the {spoken(self.own_digits())} cannot be {self.digit}")
         return self
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         return np.where(labels(digits) == self.digit, 1.0, 0.0)
 
 
 class Given(DigitLaw):
-    """Probabilities given one by one. They may be rounded, and must sum to 1 within 0.01."""
+    """Probabilities given one by one.
+
+    Args:
+        shares: 9, 10, 90 or 900 probabilities, from the smallest digit up. They may be rounded, and
+            must sum to 1 within 0.01.
+    """
 
     kind: Literal["given"] = "given"
     shares: tuple[Annotated[float, Field(ge=0)], ...]
@@ -98,14 +108,17 @@ class Given(DigitLaw):
             raise ValueError(f"shares must sum to 1, not {sum(self.shares):g}")
         return self
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         return np.array(self.shares, np.float64) / float(sum(self.shares))
 
 
 class Estimated(DigitLaw):
     """The digit shares of other data, such as last year's, taken as known.
 
-    `smoothing` is added to every count, so that a digit that the other data lack stays possible.
+    Args:
+        counts: How often each digit occurs in the other data, from the smallest digit up.
+        smoothing: What is added to every count, so that a digit that the other data lack stays
+            possible.
     """
 
     kind: Literal["estimated"] = "estimated"
@@ -115,7 +128,7 @@ class Estimated(DigitLaw):
     @classmethod
     def from_values(
         cls,
-        values: Any,
+        values: ColumnLike,
         digits: Digits = "first",
         *,
         smoothing: float = 0.5,
@@ -135,6 +148,6 @@ class Estimated(DigitLaw):
             raise ValueError("a law cannot be estimated from no values")
         return self
 
-    def _probabilities(self, digits: Digits) -> Floats:
+    def shares_of(self, digits: Digits) -> Floats:
         weights = np.array(self.counts, np.float64) + self.smoothing
         return weights / float(weights.sum())

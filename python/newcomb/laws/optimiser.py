@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from newcomb.arrays import Floats, Ints
-from newcomb.errors import OptionError
+from newcomb.base.arrays import Floats, Ints
+from newcomb.base.errors import OptionError
 
 _TOLERANCE = 1e-14
 _MOST_STEPS = 100

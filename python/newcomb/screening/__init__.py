@@ -1,1 +1,1 @@
-"""From many traders to a ranked list with evidence."""
+"""A screen: partitions, the loop over detectors, and the ranking."""

@@ -1,231 +1,238 @@
-"""A screen from start to end: summary, rounds, evidence, ranking."""
+"""A screen from start to end: each detector's stages over the parts, and then the ranking."""
 
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from newcomb import runtime
-from newcomb.arrays import Floats, Ints, stack_frames, texts
-from newcomb.errors import ClusterError, OptionError
-from newcomb.inference.strategy import Strategy
-from newcomb.inference.tracks import Plan, Tracks
-from newcomb.market.coded import Lookup
-from newcomb.market.market import Market, as_market, fingerprint_of
-from newcomb.market.source import as_source
-from newcomb.market.table import Table
-from newcomb.screening import prices, ranking, stages
-from newcomb.screening.discoveries import RESOLUTION, replicates_for, rounds
-from newcomb.screening.dossier import Details
-from newcomb.screening.parts import Held, Parts, Stratum, partitioned
-from newcomb.screening.result import ScreenResult
+from newcomb.base import runtime
+from newcomb.base.arrays import (
+    Record,
+    constant,
+    joined,
+    only,
+    ordered,
+    stack_frames,
+    take,
+    where,
+    without,
+)
+from newcomb.base.fork import require_polars_threads
+from newcomb.data.market import fingerprint_of
+from newcomb.data.roles import BEYOND_FINGERPRINT
+from newcomb.data.rows import Rows
+from newcomb.detectors.context import Roster, Run
+from newcomb.detectors.findings import KEYS, Findings, grade_numbers
+from newcomb.detectors.interface import Detector
+from newcomb.reading.market import Market
+from newcomb.screening import ranking, stages
+from newcomb.screening.cases import AtHand
+from newcomb.screening.parts import InMemory, Partitions, Segment
+from newcomb.screening.result import KEPT_LEADS, ScreenRecord
 from newcomb.screening.settings import ScreenSettings
 
-PARTITION_ROWS = 12_000_000
-# After a screen in parts, the rows of this many leading traders stay at hand, up to this many rows.
-_KEPT_TRADERS, _KEPT_ROWS = 500, 4_000_000
+Outcome = TypeVar("Outcome")
+
+# After a screen in parts, the rows of the leads and of this many traders of each list stay at
+# hand, up to this many rows, with about this many rows of each of their goods for comparison.
+_KEPT_TRADERS, _KEPT_ROWS, _PEER_ROWS = 500, 4_000_000, 300
 
 
-def screen(
-    data: Any,
-    test: Strategy | str | None = None,
-    *,
-    settings: ScreenSettings | None = None,
-    reference: Any = None,
-    threads: int | None = None,
-    progress: runtime.Progress | None = None,
-    scheduler: Any = None,
-    partition_rows: int = PARTITION_ROWS,
-    work_dir: str | Path | None = None,
-    **options: Any,
-) -> ScreenResult:
-    """Rank traders by how invented their values look, and flag those beyond chance.
-
-    `data` is a `Market`, anything that makes one, or the result of `newcomb.scan`. `test` is a
-    strategy, by default `RescalingTest()`. `options` are the fields of `ScreenSettings` (`fdr`,
-    `alpha`, `min_transactions`, `seed`, ...) and of `MarketOptions` (`trader`, `value`, `by`, ...).
-
-    A `reference` market, such as last year's, supplies the pools of the market and basket tests and
-    the reference prices. Goods that it lacks fall back on the screened data's own rows.
-
-    Beyond `partition_rows` rows, the market is split by trader into private files under `work_dir`.
-    `scheduler`, a Dask client or address, runs those parts on workers that share that folder.
-    Neither changes the result, nor do `threads` or the order of the rows.
-    """
-    chosen = {name: options.pop(name) for name in ScreenSettings.model_fields if name in options}
-    chosen = {name: value for name, value in chosen.items() if value is not None} | (
-        {"test": test} if test else {}
-    )
-    settings = ScreenSettings.parse(dict(settings or {}) | chosen)
-    if not (isinstance(partition_rows, int) and partition_rows > 0):
-        raise OptionError(
-            f"partition_rows: must be a positive whole number, not {partition_rows!r}"
-        )
-    if isinstance(data, Market) and options:
-        raise OptionError(
-            f"{next(iter(options))}: not a setting; a reading option goes to Market or read, which "
-            "made this market"
-        )
-    source = data if isinstance(data, Market) else as_source(data, options)
-    with runtime.running(threads, progress), runtime.connected(scheduler) as client:
-        workers = max(1, len(client.nthreads())) if client else 0
-        by_good = settings.evidence or settings.test.pools_goods
-        folder = Path(work_dir) if work_dir else None
-        with partitioned(
-            source, most_rows=partition_rows, by_good=by_good, workers=workers, work_dir=folder
-        ) as parts:
-            peers = None if reference is None else as_market(reference)
-            try:
-                return _Job(parts, settings, peers, client).result(source)
-            except FileNotFoundError as error:
-                if client is None:
-                    raise
-                raise ClusterError(
-                    f"a worker cannot see {error.filename}: give a --work-dir that all share"
-                ) from None
+def splits_for(detectors: Sequence[Detector]) -> set[str]:
+    """Say by which roles the market must be split."""
+    return {"trader", *(split for own in detectors for split in (own.split_by, own.summarise_by))}
 
 
-class _Screened(NamedTuple):
-    traders: pl.DataFrame
-    low_rows: pl.DataFrame
-    summary: Any
-    checksum: int
+class Job:
+    """One screen of a partitioned market."""
 
-
-class _Job:
     def __init__(
-        self, parts: Parts, settings: ScreenSettings, reference: Market | None, client: Any
+        self,
+        market: Partitions,
+        settings: ScreenSettings,
+        reference: Market | None,
+        client: runtime.DaskClient | None,
     ) -> None:
-        self.parts, self.settings, self.test, self.client = parts, settings, settings.test, client
-        self.given_reference = reference
-        self.reference = reference.as_reference_for(parts.currencies) if reference else None
-
-    def result(self, source: Any) -> ScreenResult:
-        frames, low_frames, summaries, checksums = zip(
-            *map(self._screen, self.parts.strata), strict=True
+        self.market, self.settings, self.reference, self.client = (
+            market,
+            settings,
+            reference,
+            client,
         )
-        traders = ranking.ranked(stack_frames(list(frames)))
-        # With millions of traders, the unranked copy would crowd out the parts read next.
-        del frames
-        details = {
-            stratum.name: self._details(stratum, summary, traders)
-            for stratum, summary in zip(self.parts.strata, summaries, strict=True)
-        }
-        unused = ["account"] + ["currency"] * (len(self.parts.currencies) < 2)
-        low_rows = stack_frames(list(low_frames))
-        return ScreenResult(
-            traders=pl.DataFrame([column for column in traders if column.name not in unused]),
-            low_rows=pl.DataFrame([column for column in low_rows if column.name not in unused]),
-            settings=self.settings,
-            options={}
-            if isinstance(source, Market)
-            else source.options.model_dump(mode="json", exclude_defaults=True),
-            quality=self.parts.quality,
-            fingerprint=fingerprint_of(sum(checksums)),
-            reference_fingerprint=self.given_reference.fingerprint
-            if self.given_reference
-            else None,
-            details=details,
-        )
+        chosen = settings.configured_detectors()
+        self.detectors = [own for own in chosen if market.roles >= set(own.needs)]
+        self.skipped = [own for own in chosen if own not in self.detectors]
+        for detector in self.detectors:
+            if not detector.survives_fork:
+                require_polars_threads(f"the {detector.kind} detector")
+        self.states: dict[Segment, dict[str, object]] = {}
 
-    def _screen(self, stratum: Stratum) -> _Screened:
-        settings, test, client = self.settings, self.test, self.client
-        summarised = stratum.by_good if test.pools_goods else stratum.by_trader
+    def run(self, options: Record) -> ScreenRecord:
+        """Screen the market, which was read with these options."""
         runtime.report("Summarising the market", 0)
-        summary = test.merge(
-            list(runtime.spread(client, stages.summarise, summarised, test)), self.reference
+        references = self._references()
+        self.states = {
+            own: self._learn(own, references.get(own.currency)) for own in self.market.parts
+        }
+        censuses, scored = self._score()
+        roster = Roster(stack_frames([census.traders for census in censuses]))
+        settled = {
+            own.kind: self._settle(own, scored.pop(own.kind), roster) for own in self.detectors
+        }
+        traders, findings = self._rank(roster, settled)
+        record = ScreenRecord(
+            traders=traders,
+            ranked_findings=findings,
+            marked_rows={kind: own.rows for kind, own in settled.items()},
+            overviews={
+                own.kind: own.overview(Roster(traders), settled[own.kind].found, self.market.roles)
+                for own in self.detectors
+            },
+            skipped={
+                own.kind: (
+                    "the data have no "
+                    f"{' and no '.join(sorted(set(own.needs) - self.market.roles))}"
+                )
+                for own in self.skipped
+            },
+            given_settings=self.settings,
+            options=options,
+            quality=self.market.quality,
+            fingerprint=fingerprint_of(sum(census.checksum for census in censuses)),
+            role_fingerprints={
+                role: fingerprint_of(sum(census.role_checksums[role] for census in censuses))
+                for role in BEYOND_FINGERPRINT
+            },
+            reference_fingerprint=self.reference.fingerprint if self.reference else None,
         )
+        # With millions of traders, the unranked copies would crowd out the parts read next.
+        del censuses, roster, settled
+        return replace(record, at_hand=self._gather(record))
 
-        level = settings.level
-        resolving = Plan(
-            replicates_for(RESOLUTION, test.exceedances, len(test.score_names)), test.exceedances
-        )
-        plan = test.plan_at(level) if level else resolving
-        started = list(
-            runtime.spread(client, stages.start, stratum.by_trader, settings, summary, plan)
-        )
-        tracks = Tracks.concat([part.tracks for part in started])
-        if not level:
-            self._settle(stratum, [part.eligible for part in started], tracks, summary, plan)
+    def _references(self) -> dict[str, Market]:
+        if self.reference is None:
+            return {}
+        whole = self.reference.as_reference_for(self.market.currencies)
+        return {
+            currency: whole if rows is whole.rows else Market.of_rows(rows, whole.decimals)
+            for currency, rows in whole.rows.split("currency")
+        }
 
-        accounts = stack_frames([part.accounts for part in started])
-        firsts = np.cumsum([0] + [part.accounts.height for part in started])
-        eligible = np.concatenate(
-            [first + part.eligible for first, part in zip(firsts, started, strict=False)]
-        )
-        columns = ranking.decided(accounts, eligible, tracks, settings)
-        low_rows = pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)
-        if settings.evidence:
-            totals, low_rows = self._prices(stratum, accounts["account"])
-            columns += ranking.evidence(accounts, totals, settings.duty_rate)
-        low_columns = low_rows.get_columns()
-        if stratum.name is not None:
-            columns.insert(2, texts("stratum", [stratum.name] * accounts.height))
-            low_columns.insert(2, texts("stratum", [stratum.name] * low_rows.height))
-        return _Screened(
-            pl.DataFrame(columns),
-            pl.DataFrame(low_columns),
-            summary,
-            sum(part.checksum for part in started),
-        )
+    def _learn(self, segment: Segment, reference: Market | None) -> dict[str, object]:
+        states: dict[str, object] = {own.kind: None for own in self.detectors}
+        learners = [own for own in self.detectors if type(own).summarise is not Detector.summarise]
+        for split, parts in self.market.parts[segment].items():
+            if group := [own for own in learners if own.summarise_by == split]:
+                summaries = zip(
+                    *runtime.spread(self.client, stages.summarise, parts, group), strict=True
+                )
+                states |= {
+                    own.kind: own.merge(list(each))
+                    for own, each in zip(group, summaries, strict=True)
+                }
+        if reference is None:
+            return states
+        return {own.kind: own.with_reference(states[own.kind], reference) for own in self.detectors}
 
-    def _settle(
-        self, stratum: Stratum, eligible: list[Ints], tracks: Tracks, summary: Any, plan: Plan
-    ) -> None:
-        """Run the suspects on, in rounds, until more replicates could not change a flag."""
-        part_of = np.repeat(np.arange(len(eligible)), [len(accounts) for accounts in eligible])
-        account_of = np.concatenate(eligible)
-        for until in rounds(tracks, self.settings.rate, self.test.exceedances, plan.until):
-            plan = Plan(until, self.test.exceedances)
-            running = np.flatnonzero(tracks.running)
-            shares = np.split(running, np.flatnonzero(np.diff(part_of[running])) + 1)
-            tasks = [
-                (stratum.by_trader[part_of[own[0]]], account_of[own], tracks.state[own])
-                for own in shares
-            ]
-            later = runtime.spread(self.client, stages.resume, tasks, self.settings, summary, plan)
-            tracks.update(running, Tracks.concat(list(later)))
+    def _scorers(self, segment: Segment) -> list[tuple[Detector, object]]:
+        return [(own, self.states[segment][own.kind]) for own in self.detectors]
 
-    def _prices(self, stratum: Stratum, accounts: pl.Series) -> tuple[Floats, pl.DataFrame]:
-        runtime.report("Comparing prices", 0)
-        find, totals = Lookup(accounts), np.zeros((3, len(accounts)))
-        rows = [pl.DataFrame(schema=prices.LOW_ROW_SCHEMA)]
-        for priced in filter(
-            None, runtime.spread(self.client, prices.price, stratum.by_good, self.reference)
-        ):
-            totals[:, find(priced.accounts)] += np.stack(
-                [priced.compared, priced.low, priced.gap_units]
-            )
-            rows.append(priced.rows)
-        totals[2] /= 10.0**stratum.decimals
-        return totals, prices.largest_gap_first(stack_frames(rows))
+    def _score(self) -> tuple[list[stages.Census], dict[str, list[Findings]]]:
+        censuses: list[stages.Census] = []
+        scored: dict[str, list[Findings]] = {own.kind: [] for own in self.detectors}
+        for segment, splits in self.market.parts.items():
+            label = partial(_labelled, self.market.labels(segment))
+            for split, parts in splits.items():
+                scorers = [pair for pair in self._scorers(segment) if pair[0].split_by == split]
+                if not scorers and split != "trader":
+                    continue
+                for findings, census in runtime.spread(
+                    self.client, stages.score, parts, scorers, split == "trader"
+                ):
+                    censuses += [replace(census, traders=label(census.traders))] if census else []
+                    for (detector, _), own in zip(scorers, findings, strict=True):
+                        own.found, own.measures, own.rows = map(
+                            label, (own.found, own.measures, own.rows)
+                        )
+                        scored[detector.kind].append(own)
+        return censuses, scored
 
-    def _details(self, stratum: Stratum, summary: Any, traders: pl.DataFrame) -> Details | None:
-        first = stratum.by_trader[0]
-        if isinstance(first, Held):
-            return Details(first.market, first.market, summary)
-        own = traders if stratum.name is None else traders.filter(pl.col("stratum") == stratum.name)
-        lists = [own.head(50), ranking.audit_leads(own), ranking.low_priced(own).head(50), own]
-        leading = pl.concat(
-            each.select("account", "n_transactions").head(_KEPT_TRADERS) for each in lists
+    def _settle(self, detector: Detector, parts: list[Findings], roster: Roster) -> Findings:
+        def revisit(task: Callable[..., Outcome], requests: Sequence[object]) -> list[Outcome]:
+            outcomes, remaining = [], iter(requests)
+            for segment, splits in self.market.parts.items():
+                visits = [(part, next(remaining)) for part in splits[detector.split_by]]
+                if visits := [visit for visit in visits if visit[1] is not None]:
+                    state = self.states[segment][detector.kind]
+                    outcomes += list(
+                        runtime.spread(self.client, stages.revisit, visits, task, state)
+                    )
+            return outcomes
+
+        # In a fixed order, so that the parts leave no trace.
+        findings = Findings.concat(parts)
+        found = findings.found
+        findings.found = ordered(
+            found, grade_numbers(found), "p_value", "-value_at_stake", *KEYS, "reason"
         )
-        sizes = pl.col("n_transactions")
-        leading = leading.unique("account", maintain_order=True).filter(sizes <= _KEPT_ROWS)
-        kept = leading.filter(sizes.cum_sum() <= _KEPT_ROWS)["account"]
-        runtime.report("Gathering evidence", 0)
-        pieces = [
-            rows
-            for rows in runtime.spread(self.client, stages.rows_of, stratum.by_trader, kept)
-            if rows
+        findings.rows = ordered(findings.rows, "file", "row")
+        settled = detector.settle(findings, Run(roster, self.market.decimals, revisit))
+        return stages.checked(settled, f"{detector.kind}: settle")
+
+    def _rank(
+        self, roster: Roster, settled: dict[str, Findings]
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        traders = ranking.with_measures(
+            roster, {kind: own.measures for kind, own in settled.items()}
+        )
+        blanks = [
+            pl.Series(name, [value], dtype).new_from_index(0, traders.height)
+            for own in self.skipped
+            for name, (value, dtype) in own.blank.items()
         ]
-        if not pieces:
-            return None
-        market = Market.of_table(Table.concat(pieces), stratum.decimals)
-        samples = runtime.spread(
-            self.client, stages.sample_of, stratum.by_good, market.goods.names, 300
-        )
-        peers = Market.of_table(
-            Table.concat([rows for rows in samples if rows] or pieces), stratum.decimals
-        )
-        return Details(market, peers, summary)
+        findings = ranking.all_findings(roster, {kind: own.found for kind, own in settled.items()})
+        sort_by = [key for own in self.detectors for key in own.sort_by]
+        return ranking.ranked(joined(traders, *blanks), findings, sort_by)
+
+    def _gather(self, record: ScreenRecord) -> dict[tuple[str | None, str | None], AtHand]:
+        """Keep the rows that dossiers need."""
+        leading = take(record.traders, record.leading_ranks(KEPT_LEADS, _KEPT_TRADERS) - 1)
+        sizes = leading["n_transactions"].to_numpy()
+        fits = sizes <= _KEPT_ROWS
+        kept, at_hand = where(leading, fits & (np.cumsum(sizes * fits) <= _KEPT_ROWS)), {}
+        for segment, splits in self.market.parts.items():
+            labels, own = self.market.labels(segment), kept
+            if isinstance(first := splits["trader"][0], InMemory):
+                market = peers = first.market
+            else:
+                for name, label in labels.items():
+                    own = where(own, own[name] == label)
+                if not own.height:
+                    continue
+                runtime.report("Gathering evidence", 0)
+                market = self._joined(stages.rows_of, segment, "trader", own["trader"])
+                split = "product" if "product" in splits else "trader"
+                peers = self._joined(
+                    stages.sample_of, segment, split, market.goods.names, _PEER_ROWS
+                )
+            at_hand[labels.get("currency"), labels.get("stratum")] = AtHand(
+                market, peers, self._scorers(segment)
+            )
+        return at_hand
+
+    def _joined(
+        self, extract: Callable[..., Rows | None], segment: Segment, split: str, *wanted: object
+    ) -> Market:
+        pieces = runtime.spread(self.client, extract, self.market.parts[segment][split], *wanted)
+        return Market.of_rows(Rows.concat([rows for rows in pieces if rows]), self.market.decimals)
+
+
+def _labelled(labels: dict[str, str], frame: pl.DataFrame) -> pl.DataFrame:
+    """Put a segment's currency and stratum after the trader."""
+    if not labels:
+        return frame
+    columns = [constant(name, label, frame.height) for name, label in labels.items()]
+    return joined(only(frame, "trader"), *columns, *without(frame, *labels))

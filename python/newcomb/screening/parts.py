@@ -1,35 +1,34 @@
 """A market as parts that each fit in memory: one part, or private files on disk.
 
-A part holds either all rows of its traders or all rows of its goods.
+A part holds either all rows of its traders or all rows of its products, in one stratum and
+currency.
 """
 
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
-from newcomb import limits
-from newcomb.errors import FileError, LimitError
-from newcomb.market.coded import rows_by_code
-from newcomb.market.intake import read_tables
-from newcomb.market.market import Market
-from newcomb.market.quality import Quality
-from newcomb.market.source import Source
-from newcomb.market.table import Table
+from newcomb.base.errors import FileError
+from newcomb.data.quality import Quality
+from newcomb.data.rows import Rows, check_strata
+from newcomb.reading.intake import read_rows
+from newcomb.reading.market import Market
+from newcomb.reading.source import Source
 from newcomb.screening.spill import Spill
 
 
 class Part(Protocol):
-    """Some whole traders, or some whole goods."""
+    """Some whole traders, or some whole products."""
 
     def load(self) -> Market: ...
 
 
 @dataclass(frozen=True)
-class Held:
-    """A part that is in memory."""
+class InMemory:
+    """A part that needs no loading."""
 
     market: Market
 
@@ -37,85 +36,83 @@ class Held:
         return self.market
 
 
-@dataclass(frozen=True)
-class Stratum:
-    """Rows that are screened together."""
+class Segment(NamedTuple):
+    """Names rows that are screened together, and never pooled with others. Empty is unstated."""
 
-    name: str | None
-    by_trader: Sequence[Part]
-    by_good: Sequence[Part]
-    decimals: int
+    stratum: str
+    currency: str
 
 
 @dataclass(frozen=True)
-class Parts:
+class Partitions:
     """A whole market, ready to screen."""
 
-    strata: list[Stratum]
+    parts: dict[Segment, Mapping[str, Sequence[Part]]]
+    """The parts of each segment, split by "trader" and by "product"."""
     quality: Quality
-    currencies: list[str]
+    roles: frozenset[str]
+    decimals: int
+
+    @property
+    def currencies(self) -> list[str]:
+        return sorted({segment.currency for segment in self.parts} - {""})
+
+    def labels(self, segment: Segment) -> dict[str, str]:
+        """Give the columns that tell a segment's traders from those of the others."""
+        currency = {"currency": segment.currency} if len(self.currencies) > 1 else {}
+        return currency | ({"stratum": segment.stratum} if "by" in self.roles else {})
 
 
-def _strata(table: Table) -> Iterator[tuple[str | None, Table]]:
-    if (strata := table.text.get("by")) is None:
-        yield None, table
-        return
-    _check_strata(len(strata.names))
-    yield from ((strata.names[code], table.take(rows)) for code, rows in rows_by_code(strata.codes))
+def _segments(rows: Rows) -> Iterator[tuple[Segment, Rows]]:
+    for stratum, layer in rows.split("by"):
+        yield from ((Segment(stratum, currency), own) for currency, own in layer.split("currency"))
 
 
-def _check_strata(count: int) -> None:
-    if count > limits.STRATA:
-        raise LimitError(
-            f"by: the column has {count:,} distinct values or more; the limit is {limits.STRATA:,}"
-        )
+def _in_memory(market: Market) -> Partitions:
+    parts: dict[Segment, Mapping[str, Sequence[Part]]] = {}
+    for segment, rows in _segments(market.rows):
+        whole = [InMemory(market if rows is market.rows else Market.of_rows(rows, market.decimals))]
+        parts[segment] = {"trader": whole, "product": whole}
+    return Partitions(parts, market.quality, market.rows.roles, market.decimals)
 
 
-def _in_memory(market: Market) -> Parts:
-    strata = []
-    for name, table in _strata(market.table):
-        whole = [Held(market if name is None else Market.of_table(table, market.decimals))]
-        strata.append(Stratum(name, whole, whole, market.decimals))
-    return Parts(strata, market.quality, market.table.currencies)
-
-
-def _spill(spill: Spill, rows: Table, numbers: dict[str | None, int]) -> None:
-    for name, table in _strata(rows):
-        spill.write(numbers.setdefault(name, len(numbers)), table)
-        _check_strata(len(numbers))
+def _spill(spill: Spill, rows: Rows, numbers: dict[Segment, int]) -> None:
+    for segment, own in _segments(rows):
+        spill.write(numbers.setdefault(segment, len(numbers)), own)
+    check_strata("by", len({segment.stratum for segment in numbers}))
 
 
 @contextmanager
 def partitioned(
-    data: Market | Source, *, most_rows: int, by_good: bool, workers: int, work_dir: Path | None
-) -> Iterator[Parts]:
+    data: Market | Source, *, most_rows: int, splits: set[str], workers: int, work_dir: Path | None
+) -> Iterator[Partitions]:
     """Hold the market in memory if it is small and stays on this machine, or else on disk."""
     if isinstance(data, Market):
-        quality, decimals, tables = data.quality, data.decimals, iter([(data.table, True)])
+        quality, decimals, batches = data.quality, data.decimals, iter([(data.rows, True)])
     else:
         quality, decimals = Quality(), data.options.decimals
-        tables = read_tables(data, quality, most_rows=most_rows)
-    table, is_last = next(tables)
-    if is_last and not workers and len(table) <= most_rows:
+        batches = read_rows(data, quality, most_rows=most_rows)
+    rows, is_last = next(batches)
+    if is_last and not workers and len(rows) <= most_rows:
         yield _in_memory(
             data
             if isinstance(data, Market)
-            else Market.of_table(table.in_currency(table.currencies), decimals, quality)
+            else Market.of_rows(rows.in_currency(rows.currencies), decimals, quality)
         )
         return
-    numbers: dict[str | None, int] = {}
+    numbers: dict[Segment, int] = {}
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="newcomb-", dir=work_dir)
             )
-            spill = Spill(Path(folder).resolve(), ["trader", "product"] if by_good else ["trader"])
-            _spill(spill, table, numbers)
-            # Each table is let go before the next is read.
-            del table
-            for table, _ in tables:
-                _spill(spill, table, numbers)
-                del table
+            spill = Spill(Path(folder).resolve(), sorted(splits))
+            _spill(spill, rows, numbers)
+            # Each batch is let go before the next is read.
+            del rows
+            for rows, _ in batches:
+                _spill(spill, rows, numbers)
+                del rows
             spill.close()
         except OSError as error:
             place = work_dir or tempfile.gettempdir()
@@ -124,13 +121,13 @@ def partitioned(
             ) from None
         # Half, since a part is held twice while its pieces are joined; and enough for all workers.
         size = min(most_rows, quality.rows_used // workers if workers else most_rows) // 2 + 1
-        strata = [
-            Stratum(
-                name,
-                spill.parts(number, "trader", size, decimals),
-                spill.parts(number, "product", size, decimals),
-                decimals,
-            )
-            for name, number in sorted(numbers.items(), key=lambda item: item[0] or "")
-        ]
-        yield Parts(strata, quality, sorted(spill.currencies))
+        groups: dict[Segment, list[int]] = {}
+        for segment, number in sorted(numbers.items()):
+            # Only now is it known whether one currency is that of every row.
+            currency = min(spill.currencies) if len(spill.currencies) == 1 else segment.currency
+            groups.setdefault(Segment(segment.stratum, currency), []).append(number)
+        parts: dict[Segment, Mapping[str, Sequence[Part]]] = {
+            segment: {role: spill.parts(own, role, size, decimals) for role in splits}
+            for segment, own in groups.items()
+        }
+        yield Partitions(parts, quality, frozenset(spill.roles), decimals)

@@ -1,133 +1,110 @@
-"""From tracks and evidence to the ranked table of traders, and the lists drawn from it."""
+"""From every detector's findings to one ranked list of traders, and the audit list."""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from newcomb import _core
-from newcomb.arrays import Floats, Ints, nullable, take, texts
-from newcomb.inference.conformance import wilson_interval
-from newcomb.inference.tracks import Tracks
-from newcomb.screening.discoveries import q_values
-from newcomb.screening.habits import peer_medians
-from newcomb.screening.settings import ScreenSettings
+from newcomb.base.arrays import (
+    Ints,
+    constant,
+    joined,
+    only,
+    ordered,
+    stack_frames,
+    take,
+    texts,
+    without,
+)
+from newcomb.base.errors import ContractError
+from newcomb.detectors.context import Roster
+from newcomb.detectors.findings import GRADES, KEYS, Findings, grade_numbers
 
-STATUSES = ("tested", "weakly tested", "nothing to test", "too few rows")
-# A trader's prices are low as a rule if over this share of its compared rows, and this many, are.
-_MOSTLY_LOW, _FEWEST_LOW = 0.25, 3
+
+def with_measures(roster: Roster, measures: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """Set each detector's measures beside the traders, with null for those that it left out."""
+    traders = roster.traders
+    for kind, own in measures.items():
+        places, columns = roster.places(own), without(own, *KEYS)
+        if np.bincount(places).max(initial=0) > 1:
+            raise ContractError(
+                f"{kind}: a trader has several rows of measures; join them in settle"
+            )
+        if taken := [name for name in columns.columns if name in (*traders.columns, "rank")]:
+            raise ContractError(f"{kind}: the ranked list has a column {taken[0]!r} already")
+        if not np.array_equal(places, np.arange(traders.height)):
+            rows = np.full(traders.height, own.height)
+            rows[places] = np.arange(own.height)
+            columns = take(stack_frames([columns, columns.clear(1)]), rows)
+        traders = joined(traders, *columns)
+    return traders
 
 
-def decided(
-    accounts: pl.DataFrame, eligible: Ints, tracks: Tracks, settings: ScreenSettings
-) -> list[pl.Series]:
-    """Give the columns of the test's outcome for one stratum."""
-    level, has_values = settings.level, tracks.samples[:, 0] > 0
-    findings, tested = settings.test.conclude(tracks, level, settings.seed), eligible[has_values]
+def all_findings(roster: Roster, found: Mapping[str, pl.DataFrame]) -> pl.DataFrame:
+    """List the findings by grade, and within a grade as their detectors gave them.
 
-    def spread(values: np.typing.NDArray[np.generic], filler: float = np.nan) -> Floats:
-        """Give every account a value, of which only the tested have their own."""
-        full = np.full(accounts.height, filler)
-        full[tested] = values[has_values]
-        return full
-
-    q = q_values(spread(findings.p_value))
-    flagged = spread(findings.at_level(level), 0) > 0 if level else q <= settings.rate
-    status = np.full(accounts.height, 3)
-    status[eligible] = np.where(has_values, findings.weak, 2)
-    patterns, pattern_codes = np.unique(findings.pattern, return_inverse=True)
-    sizes, products = accounts["n_transactions"], accounts["n_products"]
-    return [
-        *(
-            accounts[name]
-            for name in ("account", "trader", "currency", "n_transactions", "n_products")
-        ),
-        pl.Series("n_tested", spread(tracks.samples[:, 0], 0).astype(np.int64)),
-        pl.Series("n_groups", spread(tracks.samples[:, 1], 0).astype(np.int64)),
-        texts("status", STATUSES).gather(status),
-        nullable("statistic", spread(findings.statistic)),
-        *([nullable("critical_value", spread(findings.critical_value))] if level else []),
-        nullable("p_value", spread(findings.p_value)),
-        nullable("q_value", q),
-        pl.Series("flagged", flagged),
-        # The replicates ran out before the exceedances did, so p and q are upper bounds.
-        pl.Series("at_limit", spread(tracks.running, 0) > 0),
-        texts("pattern", [*patterns.tolist(), None]).gather(
-            spread(pattern_codes, len(patterns)).astype(np.int64)
-        ),
-        nullable("digits", spread(findings.digits), pl.Int64),
-        nullable("departure", spread(findings.departure)),
-        pl.Series("replicates", spread(tracks.state[:, :, 0].max(axis=1), 0).astype(np.int64)),
-        # The paper's rule of thumb for when Benford's law can stand for a trader's own.
-        pl.Series("many_products", 5 * products.to_numpy() >= sizes.to_numpy()),
-        accounts["total_value"],
+    Each has the `place` of its trader in the roster.
+    """
+    keys = only(roster.traders, *KEYS)
+    frames = [
+        joined(
+            take(keys, places),
+            constant("detector", kind, own.height),
+            *without(own, *KEYS),
+            pl.Series("place", places),
+        )
+        for kind, own in ({"": Findings().found} | dict(found)).items()
+        for places in [roster.places(own)]
     ]
+    findings = stack_frames(frames)
+    return ordered(findings, grade_numbers(findings))
 
 
-def evidence(accounts: pl.DataFrame, prices: Floats, duty_rate: float | None) -> list[pl.Series]:
-    """Give the columns that describe one stratum's traders beside their digits."""
-    compared, low, gap = prices
-    sizes = accounts["n_transactions"].to_numpy()
-    columns = [accounts["invented_share"]]
-    for name in ("repeated_share", "round_share"):
-        columns += [
-            accounts[name],
-            nullable(f"peer_{name}", peer_medians(accounts[name].to_numpy(), sizes)),
-        ]
-    columns += [
-        column for column in accounts if column.name.startswith(("reused_", "under_", "over_"))
-    ]
-    return [
-        *columns,
-        pl.Series("n_compared", compared.astype(np.int64)),
-        pl.Series("n_low", low.astype(np.int64)),
-        nullable(
-            "low_share", np.divide(low, compared, out=np.full_like(low, np.nan), where=compared > 0)
-        ),
-        pl.Series("low_prices", (low > _MOSTLY_LOW * compared) & (low >= _FEWEST_LOW)),
-        pl.Series("value_gap", gap),
-        *([] if duty_rate is None else [pl.Series("duty_at_risk", gap * duty_rate)]),
-    ]
+def ranked(
+    traders: pl.DataFrame, findings: pl.DataFrame, sort_by: Sequence[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Order the traders by the detectors' measures, then by their best finding, then by size.
 
-
-def ranked(traders: pl.DataFrame) -> pl.DataFrame:
-    """Put flags first, then order by p-value and departure, and the untested by their size."""
-    keys = [
-        _core.text_ranks(traders["account"]),
-        -traders["n_transactions"].to_numpy(),
-        -np.nan_to_num(traders["departure"].to_numpy()),
-        np.nan_to_num(traders["p_value"].to_numpy(), nan=2),
-        ~traders["flagged"].to_numpy(),
-    ]
-    columns = take(traders, np.lexsort(keys)).get_columns()
-    columns.insert(2, pl.Series("rank", np.arange(1, traders.height + 1)))
-    return pl.DataFrame(columns)
-
-
-def low_priced(traders: pl.DataFrame) -> pl.DataFrame:
-    """List the traders with any low row, first those whose share of them is most surely high."""
-    if "n_low" not in traders.columns:
-        return traders.clear()
-    listed = take(traders, np.flatnonzero(traders["n_low"].to_numpy()))
-    surely = wilson_interval(listed["n_low"].to_numpy(), listed["n_compared"].to_numpy())[0]
-    return take(
-        listed,
-        np.lexsort((-listed["value_gap"].to_numpy(), -surely, ~listed["low_prices"].to_numpy())),
+    Both tables come back with the trader's `rank`.
+    """
+    places, first = np.unique(findings["place"].to_numpy(), return_index=True)
+    best = np.full(traders.height, findings.height)
+    best[places] = first
+    numbered = joined(traders, pl.Series("rank", np.arange(traders.height)))
+    traders = ordered(numbered, *sort_by, best, "-n_transactions", *KEYS)
+    ranks = np.empty(traders.height, np.int64)
+    ranks[traders["rank"].to_numpy()] = np.arange(1, traders.height + 1)
+    rank = pl.Series("rank", np.arange(1, traders.height + 1))
+    return (
+        joined(only(traders, "trader"), rank, *without(traders, "rank")),
+        joined(without(findings, "place"), pl.Series("rank", ranks[findings["place"].to_numpy()])),
     )
 
 
-def audit_leads(traders: pl.DataFrame) -> pl.DataFrame:
-    """List the flagged traders, and then the others whose prices are low as a rule."""
-    flagged = traders.filter("flagged")
-    if "low_prices" not in traders.columns:
-        return flagged.with_columns(
-            reason=pl.lit("digits"), value_at_stake=pl.lit(None, pl.Float64)
-        )
-    leads = pl.concat([flagged, low_priced(traders).filter("low_prices", ~pl.col("flagged"))])
-    invented = pl.when("flagged").then(pl.col("invented_share") * pl.col("total_value"))
-    return leads.with_columns(
-        reason=pl.when(~pl.col("flagged"))
-        .then(pl.lit("low prices"))
-        .when("low_prices")
-        .then(pl.lit("digits and low prices"))
-        .otherwise(pl.lit("digits")),
-        value_at_stake=pl.max_horizontal(invented, "value_gap"),
+def with_findings(traders: pl.DataFrame, findings: pl.DataFrame) -> pl.DataFrame:
+    """Give some traders their best `grade`, every `reason`, and the largest `value_at_stake`."""
+    ranks = traders["rank"].to_numpy()
+    theirs = take(findings, np.flatnonzero(np.isin(findings["rank"].to_numpy(), ranks)))
+    of_rank: dict[int, list[tuple[str, str, float | None]]] = {rank: [] for rank in ranks.tolist()}
+    for rank, *finding in only(theirs, "rank", "grade", "reason", "value_at_stake").iter_rows():
+        of_rank[rank].append(tuple(finding))
+    lists = of_rank.values()
+    stakes = [max((stake for *_, stake in own if stake is not None), default=None) for own in lists]
+    return joined(
+        traders,
+        texts("grade", [own[0][0] if own else None for own in lists]),
+        texts("reason", [" ".join(reason for _, reason, _ in own) or None for own in lists]),
+        pl.Series("value_at_stake", stakes, pl.Float64),
+    )
+
+
+def first_mentions(ranks: Ints) -> Ints:
+    """Keep the first of each rank, in order."""
+    return ranks[np.sort(np.unique(ranks, return_index=True)[1])]
+
+
+def lead_ranks(findings: pl.DataFrame) -> Ints:
+    """List the traders with a strong or a moderate finding, in the order of their best one."""
+    return first_mentions(
+        findings["rank"].to_numpy()[grade_numbers(findings) < GRADES.index("weak")]
     )

@@ -1,196 +1,171 @@
-"""The outcome of a screen."""
+"""The outcome of a screen, as a plain record."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.errors import DataError, OptionError
-from newcomb.market.market import as_market
-from newcomb.market.quality import Quality
+from newcomb.base.arrays import Ints, Record, only, ordered, take, where, without
+from newcomb.base.errors import DataError, OptionError
+from newcomb.base.fork import uses_polars_threads
+from newcomb.data.quality import Quality
+from newcomb.detectors.findings import KEYS, Overview
 from newcomb.screening import ranking
-from newcomb.screening.dossier import Details, Dossier
-from newcomb.screening.health import Health
+from newcomb.screening.cases import AtHand, LiveCase, SavedCase
 from newcomb.screening.settings import ScreenSettings
 
 Order = Literal["evidence", "value"]
-_KEYS = ("trader", "currency", "stratum")
+# A saved result, and a screen in parts, keep the evidence on this many leads.
+KEPT_LEADS = 2_000
+_NOT_AT_HAND = (
+    f"a saved result and a screen in parts keep those of the first {KEPT_LEADS:,} leads, and a "
+    "result saved by newcomb 0.1 keeps none"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ScreenResult:
-    """A ranked list of traders, with the evidence and all that is needed to reproduce it.
-
-    A flag is a lead for audit, not a finding of fraud.
-    """
+class ScreenRecord:
+    """A ranked list of traders, with the evidence and all that is needed to reproduce it."""
 
     traders: pl.DataFrame
     """One row per trader (and currency and stratum, if several), most suspicious first."""
-    low_rows: pl.DataFrame
-    """Every row with a low unit price, its reference price and value gap, largest gap first."""
-    settings: ScreenSettings
-    options: dict[str, Any]
+    ranked_findings: pl.DataFrame
+    """The findings, each with the `rank` of its trader."""
+    marked_rows: dict[str, pl.DataFrame]
+    """The declarations that each detector points at."""
+    overviews: dict[str, Overview]
+    """What each detector that ran says of the whole screen."""
+    skipped: dict[str, str]
+    """Why each of the others did not run."""
+    given_settings: ScreenSettings | Record
+    """As saved, they may name a user's class that is not loaded, so they are read on first use."""
+    options: Record
     """The reading options that were given."""
     quality: Quality
     fingerprint: str
+    role_fingerprints: dict[str, str]
+    """The same for the rows with each role that `fingerprint` does not cover."""
     reference_fingerprint: str | None = None
     version: str = _core.VERSION
-    details: dict[str | None, Details | None] = field(default_factory=dict)
+    at_hand: dict[tuple[str | None, str | None], AtHand] = field(default_factory=dict)
+    """The rows of each currency and stratum."""
+    saved_cases: dict[int, SavedCase] = field(default_factory=dict)
+
+    @cached_property
+    def settings(self) -> ScreenSettings:
+        """The settings that the screen ran with."""
+        given = self.given_settings
+        return given if isinstance(given, ScreenSettings) else ScreenSettings.parse(given)
 
     @property
-    def flagged(self) -> pl.DataFrame:
-        """The flagged traders."""
-        return self.traders.filter("flagged")
+    def settings_record(self) -> Record:
+        given = self.given_settings
+        return given.model_dump(mode="json") if isinstance(given, ScreenSettings) else given
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """Each finding's `trader`, `detector`, `grade`, `p_value`, `reason`, `value_at_stake`."""
+        return without(self.ranked_findings, "rank")
 
     @property
     def set_aside(self) -> pl.DataFrame:
         """The rows that were not used, with the reason."""
         return self.quality.set_aside
 
-    @cached_property
-    def low_prices(self) -> pl.DataFrame:
-        """The traders with low unit prices, whatever their digits show, the surest first."""
-        return ranking.low_priced(self.traders)
-
-    @cached_property
-    def health(self) -> Health:
-        """A check of the screen itself."""
-        return Health.of(self.traders)
-
     @property
     def headline(self) -> str:
         """The answer, in one sentence."""
-        flags, tested = int(self.traders["flagged"].sum()), self.health.tested
-        if not tested:
-            return f"None of the {self.traders.height:,} traders could be tested."
-        return (
-            f"{flags:,} of {tested:,} tested traders {'is' if flags == 1 else 'are'} flagged for "
-            "digits that look invented."
-        )
+        headlines = (own.headline for own in self.overviews.values() if own.headline)
+        return next(headlines, "No detector looked for anything in these data.")
 
     @property
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the list."""
-        test, cautions = self.settings.test, []
-        if test.caution and self.health.tested:
-            many = int(self.traders.filter(pl.col("p_value").is_not_null())["many_products"].sum())
-            thumb = (
-                f"{many:,} of {self.health.tested:,} tested traders meet the paper's rule of "
-                "thumb, m >= 0.2 n."
-            )
-            cautions.append(f"{test.caution} {thumb}")
-        if test.own_level and self.settings.fdr:
-            cautions.append(
-                f"The {test.kind} test decides at a level, so the false discovery rate was not "
-                "used."
-            )
-        if "quantity" not in self.quality.columns and self.quality.columns:
-            cautions.append(
-                "No quantity column was found, so the test is weak and prices were not compared."
-            )
-        return cautions + ([] if self.health.is_sound else [self.health.message])
+        skipped = [f"The {kind} detector was skipped: {why}." for kind, why in self.skipped.items()]
+        return [caution for own in self.overviews.values() for caution in own.cautions] + skipped
+
+    def with_findings(self, traders: pl.DataFrame) -> pl.DataFrame:
+        """Give some rows of `traders` their `grade`, `reason` and `value_at_stake`."""
+        return ranking.with_findings(traders, self.ranked_findings)
 
     def audit_list(self, order: Order = "evidence", audits: int | None = None) -> pl.DataFrame:
-        """List the flagged traders and those whose prices are low as a rule, cut to `audits`.
+        """List the traders with a strong or a moderate finding.
 
-        `value_at_stake` is the value gap or, if more, the invented share of a flagged trader's
-        value.
+        Each has its best `grade`, the `reason` of each finding, and the largest `value_at_stake`.
+
+        Args:
+            order: Whether the strongest "evidence" comes first, or the largest "value" at stake.
+            audits: How many traders can be audited. By default all are listed.
         """
         if order not in ("evidence", "value") or (audits is not None and audits < 0):
             raise OptionError("order must be evidence or value, and audits not negative")
-        leads = ranking.audit_leads(self.traders)
+        leads = self.with_findings(take(self.traders, ranking.lead_ranks(self.ranked_findings) - 1))
         if order == "value":
-            if "currency" in leads.columns and leads["currency"].n_unique() > 1:
+            if "currency" in leads and len(set(leads["currency"])) > 1:
                 raise OptionError(
                     "order: values in different currencies cannot be ranked; use only_currency"
                 )
-            leads = leads.sort(
-                "value_at_stake", descending=True, nulls_last=True, maintain_order=True
-            )
+            leads = ordered(leads, "-value_at_stake")
         return leads if audits is None else leads.head(audits)
 
-    def dossier(
-        self, trader: object, *, currency: str | None = None, stratum: str | None = None
-    ) -> Dossier:
-        """Gather one trader's evidence."""
-        given = {"trader": str(trader), "currency": currency, "stratum": stratum}
-        found = self._matching(self.traders, given)
-        if found.height != 1:
-            raise OptionError(
-                f"trader {trader!r} is listed {found.height} times: give its currency or stratum"
-                if found.height
-                else f"trader: there is no trader {trader!r} in this result"
-            )
-        return self.dossier_of(found.row(0, named=True))
+    def leading_ranks(self, leads: int, each: int) -> Ints:
+        """List the first `leads`, and the first `each` of the ranked list and of every detector."""
+        findings = self.ranked_findings
+        lists = [ranking.lead_ranks(findings)[:leads], self.traders["rank"].to_numpy()[:each]]
+        lists += [
+            where(findings, findings["detector"] == kind)["rank"].to_numpy()[:each]
+            for kind in self.overviews
+        ]
+        return ranking.first_mentions(np.concatenate(lists))
 
-    def dossier_of(self, row: dict[str, Any]) -> Dossier:
-        """Gather the evidence for a row of `traders`."""
-        details = self.details.get(row.get("stratum"))
-        if details is None or not self.has_rows(row):
-            raise DataError(
-                f"the rows of trader {row['trader']!r} are not at hand: a saved result keeps none, "
-                "and a screen in parts only those of the leading traders"
-            )
-        return Dossier(row, details, self.settings, self._matching(self.low_rows, row))
+    def has_rows(self, row: Record) -> bool:
+        """Say whether the evidence on a row of `traders` is at hand."""
+        segment = self.at_hand.get((row.get("currency"), row.get("stratum")))
+        is_live = segment is not None and segment.market.traders.find(row["trader"]) is not None
+        return is_live or row["rank"] in self.saved_cases
 
-    def has_rows(self, row: dict[str, Any]) -> bool:
-        """Say whether a row of `traders` can have a dossier."""
-        details = self.details.get(row.get("stratum"))
-        return details is not None and details.market.has_account(
-            row["trader"], row.get("currency")
-        )
+    @uses_polars_threads
+    def case_of(self, row: Record) -> LiveCase | SavedCase:
+        """Gather the evidence on a row of `traders`."""
+        if not self.has_rows(row):
+            raise DataError(f"the rows of trader {row['trader']!r} are not at hand: {_NOT_AT_HAND}")
+        if saved := self.saved_cases.get(row["rank"]):
+            return saved
+        marked = {kind: matching(rows, row) for kind, rows in self.marked_rows.items()}
+        reasons = self.ranked_findings.filter(rank=row["rank"]).select("detector", "reason").rows()
+        return LiveCase(row, self.at_hand[row.get("currency"), row.get("stratum")], marked, reasons)
 
-    @staticmethod
-    def _matching(frame: pl.DataFrame, row: dict[str, Any]) -> pl.DataFrame:
-        return frame.filter(
-            **{key: row[key] for key in _KEYS if key in frame.columns and row.get(key) is not None}
-        )
-
+    @uses_polars_threads
     def declarations(
         self, order: Order = "evidence", audits: int = 100, each: int = 10
     ) -> pl.DataFrame:
-        """List the `each` rows to pull first for the first `audits` traders of the audit list."""
-        leads = [
-            row
-            for row in self.audit_list(order, audits).iter_rows(named=True)
+        """List the rows to pull first for the traders of the audit list.
+
+        A lead whose rows are not at hand has one line that says so.
+
+        Args:
+            order: The order of the audit list.
+            audits: How many of its traders are taken.
+            each: How many rows are listed for each of them.
+        """
+        leads = self.audit_list(order, audits)
+        if leads.height and not (self.at_hand or self.saved_cases):
+            raise DataError(f"the rows of the leads are not at hand: {_NOT_AT_HAND}")
+        frames = [
+            self.case_of(row).declarations.head(each)
             if self.has_rows(row)
+            else only(leads.slice(at, 1), *KEYS).with_columns(reason=pl.lit("rows not at hand"))
+            for at, row in enumerate(leads.iter_rows(named=True))
         ]
-        frames = [self.dossier_of(row).declarations(each) for row in leads]
         empty = pl.DataFrame(schema={"trader": pl.String, "row": pl.UInt32, "reason": pl.String})
-        return pl.concat(frames, how="diagonal") if frames else empty
+        return pl.concat(frames, how="diagonal_relaxed") if frames else empty
 
-    def was_run_on(self, data: Any) -> bool:
-        """Say whether these are the transactions that were screened."""
-        return as_market(data).fingerprint == self.fingerprint
 
-    def save(self, path: str | Path) -> None:
-        """Write the result, without the market's rows, in a versioned format."""
-        from newcomb.io.archive import save_result
-
-        save_result(self, Path(path))
-
-    @staticmethod
-    def load(path: str | Path) -> "ScreenResult":
-        """Open a result written by `save`."""
-        from newcomb.io.archive import load_result
-
-        return load_result(Path(path))
-
-    def report(
-        self, path: str | Path, order: Order = "evidence", audits: int | None = None
-    ) -> None:
-        """Write a self-contained HTML report."""
-        from newcomb.report.pages import screen_page, write_page
-
-        write_page(screen_page(self, order, audits), Path(path))
-
-    def __repr__(self) -> str:
-        return f"<ScreenResult: {self.headline}>"
-
-    def _repr_html_(self) -> str:
-        from newcomb.report.notebook import screen_html
-
-        return screen_html(self)
+def matching(frame: pl.DataFrame, row: Record) -> pl.DataFrame:
+    """Keep the rows of the trader, and of its currency and stratum where `row` names them."""
+    return frame.filter(
+        **{key: row[key] for key in KEYS if key in frame and row.get(key) is not None}
+    )

@@ -4,48 +4,62 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from newcomb.inference.choices import Test
-from newcomb.inference.rescaling import RescalingTest
-from newcomb.model import Level, Model, Seed
+from newcomb.base.family import OfFamily
+from newcomb.base.model import Model, Seed
+from newcomb.detectors.digits.detector import DigitDetector, DigitSettings
+from newcomb.detectors.habits import HabitDetector, HabitSettings
+from newcomb.detectors.interface import Detector
+from newcomb.detectors.prices import PriceDetector, PriceSettings
+
+__all__ = ["Detector", "ScreenSettings"]
+
+_Detectors = Annotated[tuple[Annotated[Detector, OfFamily(Detector)], ...], Field(min_length=1)]
 
 
-class ScreenSettings(Model):
-    """Everything but the data that decides a screen's result."""
+class ScreenSettings(PriceSettings, HabitSettings, DigitSettings):
+    """Everything but the data that decides a screen's result.
+
+    A setting reaches each detector that has a field of its name, unless that field is set there.
+
+    Args:
+        version: The version of the file format.
+        seed: Fixes the result, whatever the threads, row order, processor or partitions.
+        evidence: Run the price and habit detectors beside that of the digits.
+        detectors: The detectors to run, in place of the usual "digits", "habits" and "prices".
+    """
 
     version: Literal[1] = 1
-    test: Test = Field(default_factory=RescalingTest)
-    fdr: Level | None = None
-    """The expected share of wrong flags; 0.05 unless `alpha` is given."""
-    alpha: Level | None = None
-    """The paper's rule instead: test each trader at this level, however many there are."""
-    min_transactions: Annotated[int, Field(ge=1, le=2**32)] = 50
     seed: Seed = 0
     evidence: bool = True
-    """Whether to describe traders beside their digits: repeats, round values and low prices."""
-    thresholds: Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(max_length=20)] = ()
-    """Values, such as duty limits, under which bunching is counted."""
-    duty_rate: Annotated[float, Field(ge=0, le=10)] | None = None
-    """As a share: 0.12 for 12%."""
+    detectors: _Detectors | None = None
 
     @model_validator(mode="after")
-    def _one_rule(self) -> Self:
-        if self.fdr and self.alpha:
-            raise ValueError("give fdr or alpha, not both")
+    def _has_sound_detectors(self) -> Self:
+        kinds = [detector.kind for detector in self.configured_detectors()]
+        if len(set(kinds)) < len(kinds):
+            raise ValueError(f"detectors: {max(kinds, key=kinds.count)!r} is given twice")
         return self
 
-    @property
-    def level(self) -> float | None:
-        """The level of each trader's test, or None under the false discovery rate."""
-        return self.alpha or self.test.own_level
+    def configured_detectors(self) -> list[Detector]:
+        """Give the detectors to run, each with the settings that reach it."""
+        usual: list[Detector] = [DigitDetector()]
+        usual += [HabitDetector(), PriceDetector()] if self.evidence else []
+        settings, configured = _changed(self), []
+        for detector in self.detectors or usual:
+            reaching = {
+                name: settings[name] for name in type(detector).model_fields if name in settings
+            }
+            configured.append(
+                detector.parse(reaching | _changed(detector)) if reaching else detector
+            )
+        return configured
 
-    @property
-    def rate(self) -> float:
-        """The false discovery rate that is controlled when there is no `level`."""
-        return self.fdr or 0.05
 
-    @property
-    def rule(self) -> str:
-        """The rule for a flag, in words."""
-        if self.level:
-            return f"each trader tested at {100 * self.level:g}%"
-        return f"false discovery rate {100 * self.rate:g}%"
+def _changed(model: Model) -> dict[str, object]:
+    """Give the fields that are not at their defaults."""
+    fields = type(model).model_fields
+    return {
+        name: value
+        for name, value in model
+        if value != fields[name].get_default(call_default_factory=True)
+    }

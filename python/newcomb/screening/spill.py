@@ -12,13 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from newcomb import _core
-from newcomb.arrays import Codes, texts
-from newcomb.market.coded import Coded, rows_by_code
-from newcomb.market.market import Market
-from newcomb.market.table import Table
+from newcomb.base.arrays import Array, Codes, nulls, texts
+from newcomb.data.rows import NO_DATE, Rows
+from newcomb.data.text import TextColumn, rows_by_code
+from newcomb.reading.market import Market
 
 # Enough that a bucket of a billion-row market still fits in a part.
 _BUCKETS = 256
@@ -37,12 +36,14 @@ def _append(path: Path, content: object) -> None:
 
 
 @dataclass(frozen=True)
-class Stored:
+class OnDisk:
     """A part of the market: some buckets."""
 
     files: list[Path]
     decimals: int
     currencies: list[str]
+    roles: set[str]
+    """Those of the whole market, which every part must have too."""
 
     def load(self) -> Market:
         (dictionaries,) = _unpickled(self.files[0].with_name(_DICTIONARIES))
@@ -55,48 +56,58 @@ class Stored:
             )
             for role, names in dictionaries.items()
         }
-        rest = Table.concat([rest for _, rest in pieces])
-        table = Table(text, rest.numbers, rest.declaration)
-        return Market.of_table(table.in_currency(self.currencies), self.decimals)
+        rest = Rows.concat([rest for _, rest in pieces])
+        dates = (
+            {"date": np.full(len(rest), NO_DATE)}
+            if "date" in self.roles - set(rest.numbers)
+            else {}
+        )
+        lacks_ids = rest.declaration is None and "declaration" in self.roles
+        table = Rows(
+            text, rest.numbers | dates, nulls(len(rest)) if lacks_ids else rest.declaration
+        )
+        return Market.of_rows(table.in_currency(self.currencies), self.decimals)
 
 
 class Spill:
-    """Appends tables to the buckets of each of `roles`, apart for each stratum."""
+    """Appends tables to the buckets of each of `splits`, apart for each segment."""
 
-    def __init__(self, folder: Path, roles: list[str]) -> None:
-        self.folder, self.roles = folder, roles
+    def __init__(self, folder: Path, splits: list[str]) -> None:
+        self.folder, self.splits = folder, splits
+        self.roles: set[str] = set()
         self.labels: dict[str, _core.Labels] = {}
         self.sizes: Counter[tuple[int, str, int]] = Counter()
         self.currencies: set[str] = set()
 
-    def _path(self, stratum: int, role: str, bucket: int) -> Path:
-        return self.folder / f"{stratum}-{role}-{bucket}"
+    def _path(self, segment: int, role: str, bucket: int) -> Path:
+        return self.folder / f"{segment}-{role}-{bucket}"
 
-    def _shared_codes(self, role: str, column: Coded) -> Codes:
+    def _shared_codes(self, role: str, column: TextColumn) -> Codes:
         if role not in self.labels:
             self.labels[role] = _core.Labels()
             # Empty text is code 0, for tables that lack the role.
             self.labels[role].encode(texts("", [""]))
         return _core.recode(column.codes, self.labels[role].encode(column.names))
 
-    def write(self, stratum: int, table: Table) -> None:
+    def write(self, segment: int, table: Rows) -> None:
         self.currencies.update(table.currencies)
+        self.roles |= table.roles
         codes = {role: self._shared_codes(role, column) for role, column in table.text.items()}
-        for role in self.roles:
-            column = table.text.get(role) or Coded.constant("", len(table))
+        for role in self.splits:
+            column = table.text.get(role) or TextColumn.constant("", len(table))
             buckets = _core.recode(
                 column.codes, (_core.text_hashes(column.names) % _BUCKETS).astype(np.uint32)
             )
-            self._write_buckets(stratum, role, buckets, codes, table)
+            self._write_buckets(segment, role, buckets, codes, table)
 
     def _write_buckets(
-        self, stratum: int, role: str, buckets: Codes, codes: dict[str, Codes], table: Table
+        self, segment: int, role: str, buckets: Codes, codes: dict[str, Codes], table: Rows
     ) -> None:
         rows_of = dict(rows_by_code(buckets))
         places = np.empty(len(table), np.int64)
         places[np.concatenate(list(rows_of.values()))] = np.arange(len(table))
 
-        def arranged(columns: dict[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+        def arranged(columns: dict[str, Array]) -> dict[str, Array]:
             # Writing to a few hundred places in turn stays in the cache. Gathering would not.
             moved = {name: np.empty_like(column) for name, column in columns.items()}
             for name, column in columns.items():
@@ -110,27 +121,28 @@ class Spill:
                 for each in columns
             )
             ids = None if table.declaration is None else table.declaration.gather(rows)
-            _append(self._path(stratum, role, bucket), (own_codes, Table({}, numbers, ids)))
-            self.sizes[stratum, role, bucket] += len(rows)
+            _append(self._path(segment, role, bucket), (own_codes, Rows({}, numbers, ids)))
+            self.sizes[segment, role, bucket] += len(rows)
             start += len(rows)
 
     def close(self) -> None:
         """Write the names behind the codes."""
         dictionaries = {
-            role: Coded.of(texts("", labels.texts(0))) for role, labels in self.labels.items()
+            role: TextColumn.of(texts("", labels.texts(0))) for role, labels in self.labels.items()
         }
         _append(self.folder / _DICTIONARIES, dictionaries)
         self.labels.clear()
 
-    def parts(self, stratum: int, role: str, most_rows: int, decimals: int) -> list[Stored]:
+    def parts(self, segments: list[int], role: str, most_rows: int, decimals: int) -> list[OnDisk]:
         """Join neighbouring buckets into parts of up to `most_rows`, or of one bucket."""
         groups: list[list[Path]] = []
         room = 0
         for bucket in range(_BUCKETS):
-            if size := self.sizes[stratum, role, bucket]:
-                if size > room:
-                    groups.append([])
-                    room = most_rows
-                groups[-1].append(self._path(stratum, role, bucket))
+            sizes = {own: size for own in segments if (size := self.sizes[own, role, bucket])}
+            if sum(sizes.values()) > max(room, 0):
+                groups.append([])
+                room = most_rows
+            for segment, size in sizes.items():
+                groups[-1].append(self._path(segment, role, bucket))
                 room -= size
-        return [Stored(files, decimals, sorted(self.currencies)) for files in groups]
+        return [OnDisk(files, decimals, sorted(self.currencies), self.roles) for files in groups]

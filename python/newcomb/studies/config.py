@@ -6,20 +6,19 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from newcomb import limits
+from newcomb.base import limits
+from newcomb.base.family import OfFamily, kind_from_name
+from newcomb.base.model import Level, Model, Seed, Share
 from newcomb.inference.choices import Test
-from newcomb.market.contamination import Contamination, ContaminationModel
-from newcomb.market.options import FileOptions
-from newcomb.market.synthetic import SyntheticMarket
-from newcomb.market.traders import (
-    BasketTraders,
+from newcomb.reading.options import FileOptions
+from newcomb.simulation.contamination import Contamination, ContaminationField
+from newcomb.simulation.synthetic import SyntheticMarket
+from newcomb.simulation.traders import (
     IdealisedTraders,
-    RealTraders,
-    Rows,
+    Size,
     TraderConfiguration,
     Weighting,
 )
-from newcomb.model import Level, Model, Seed, Share, kind_from_name
 
 Count = Annotated[int, Field(ge=1, le=limits.STUDY_TRADERS)]
 Some = Field(min_length=1, max_length=limits.STUDY_CELLS)
@@ -30,18 +29,30 @@ def _as_list(given: object) -> object:
 
 
 class MarketFile(FileOptions):
-    """A market in files of declarations, or one that newcomb saved."""
+    """A market in files of declarations, or one that newcomb saved.
+
+    Args:
+        kind: The name by which files choose this market.
+        path: The file or pattern. In a study file, it is relative to that file.
+    """
 
     kind: Literal["file"] = "file"
     path: str
 
 
 class TraderGrid(Model):
-    """Idealised traders for every pair of `m` and `n` with m <= n."""
+    """Idealised traders for every pair of `m` and `n` with m <= n.
+
+    Args:
+        kind: The name by which files choose these traders.
+        m: The numbers of distinct goods.
+        n: The numbers of rows.
+        weighting: Whether goods are drawn in proportion to their rows, or uniformly.
+    """
 
     kind: Literal["grid"] = "grid"
-    m: Annotated[tuple[Rows, ...], Field(min_length=1, max_length=100)]
-    n: Annotated[tuple[Rows, ...], Field(min_length=1, max_length=100)]
+    m: Annotated[tuple[Size, ...], Field(min_length=1, max_length=100)]
+    n: Annotated[tuple[Size, ...], Field(min_length=1, max_length=100)]
     weighting: Weighting = "rows"
 
     _one_is_a_list = field_validator("m", "n", mode="before")(_as_list)
@@ -61,9 +72,7 @@ MarketSource = Annotated[
     SyntheticMarket | MarketFile, Field(discriminator="kind"), BeforeValidator(kind_from_name)
 ]
 StudyTraders = Annotated[
-    IdealisedTraders | BasketTraders | RealTraders | TraderGrid,
-    Field(discriminator="kind"),
-    BeforeValidator(kind_from_name),
+    TraderConfiguration | TraderGrid, OfFamily(TraderConfiguration, TraderGrid)
 ]
 
 
@@ -71,29 +80,45 @@ class Cell(NamedTuple):
     """One population of traders, which every test and level sees alike."""
 
     traders: TraderConfiguration
-    contamination: ContaminationModel | None
+    contamination: Contamination | None
     size: int
 
 
 class Study(Model):
-    """Every combination of `traders` and `contaminations`, judged by every test at every level."""
+    """Every combination of `traders` and `contaminations`, judged by every test at every level.
+
+    Args:
+        version: The version of the file format.
+        name: The title of the report.
+        description: A sentence on what the study is for.
+        market: The market that traders are drawn from, which is synthetic unless a file is named.
+        traders: Who the simulated traders are.
+        contaminations: What fraudsters do. With none, every trader is honest.
+        taus: If given, each contamination is run at each of these in place of its own tau.
+        shares: If given, each contamination is run with each of these shares of fraudsters.
+        tests: The tests that are applied to every trader.
+        levels: The levels at which each test decides.
+        count: The traders simulated per cell.
+        honest_count: If given, each configuration also gets a cell of this many traders and no
+            fraud.
+        seed: Fixes the rates.
+
+    >>> len(Study(traders="real", tests="exact", contaminations="uniform", taus=[0.2, 0.8]).cells())
+    2
+    """
 
     version: Literal[1] = 1
     name: str = "study"
     description: str = ""
     market: MarketSource = Field(default_factory=SyntheticMarket)
     traders: Annotated[tuple[StudyTraders, ...], Some]
-    contaminations: tuple[Contamination, ...] = ()
+    contaminations: tuple[ContaminationField, ...] = ()
     taus: tuple[Share, ...] = ()
-    """If given, each contamination is run at each of these in place of its own tau."""
     shares: tuple[Share, ...] = ()
-    """The same for the share of fraudsters."""
     tests: Annotated[tuple[Test, ...], Some]
     levels: Annotated[tuple[Level, ...], Some] = (0.01,)
     count: Count = 10_000
-    """The traders simulated per cell."""
     honest_count: Count | None = None
-    """If given, each configuration also gets a cell of this many traders and no fraud."""
     seed: Seed = 0
 
     _one_is_a_list = field_validator(
@@ -132,7 +157,7 @@ class Study(Model):
                 if isinstance(own, TraderGrid)
                 else [own]
             )
-        frauds: list[tuple[ContaminationModel | None, int]] = [
+        frauds: list[tuple[Contamination | None, int]] = [
             (model.model_copy(update={"tau": tau, "share": share}), self.count)
             for model in self.contaminations
             for share, tau in product(self.shares or [model.share], self.taus or [model.tau])

@@ -1,14 +1,13 @@
 """The tables of Grendar, Judge and Schechter (2007), computed afresh."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from newcomb.arrays import Floats
-from newcomb.errors import OptionError
-from newcomb.inference.conformance import conformance
+from newcomb.base.arrays import Floats, Record
+from newcomb.base.errors import OptionError
+from newcomb.inference.conformance import fit_sample
 from newcomb.laws.composite import EmpiricalLikelihood
 from newcomb.laws.fixed import Benford
 
@@ -39,7 +38,7 @@ def _correlation(a: Floats, b: Floats) -> float | None:
     return float(np.corrcoef(a, b)[0, 1]) if min(np.ptp(a), np.ptp(b)) > 1e-12 else None
 
 
-def _laws(keys: dict[str, Any], laws: Floats, correlated: bool = False) -> pl.DataFrame:
+def _laws(keys: Record, laws: Floats, correlated: bool = False) -> pl.DataFrame:
     correlations = (
         {"r": [_correlation(law, Benford().probabilities()) for law in laws]} if correlated else {}
     )
@@ -52,11 +51,11 @@ def _table_1() -> pl.DataFrame:
     rows = []
     for name, (size, mean, thousandths) in _RODRIGUEZ.items():
         counts = np.round(np.array(thousandths) * size / sum(thousandths))
-        row: dict[str, Any] = {"data": name, "n": size, "mean": mean}
+        row: Record = {"data": name, "n": size, "mean": mean}
         for label, law in (("el", EmpiricalLikelihood(mean=mean)), ("benford", Benford())):
             row[f"{label}_r"] = _correlation(counts, law.probabilities())
             for statistic in ("chi2", "kuiper"):
-                row[f"{label}_{statistic}"] = conformance(
+                row[f"{label}_{statistic}"] = fit_sample(
                     None, "first", statistic, law, counts=counts, replicates=1
                 ).statistic
         rows.append(row)
@@ -78,7 +77,11 @@ TABLES: dict[str, Callable[[], pl.DataFrame]] = {
 
 
 def grendar_table(number: str) -> pl.DataFrame:
-    """Compute Table "1", or "A2" to "A5", of Grendar et al. (2007)."""
+    """Compute a table of Grendar et al. (2007).
+
+    Args:
+        number: The table: "1", or "A2" to "A5".
+    """
     if (name := f"grendar-table-{str(number).lower().replace('-', '')}") not in TABLES:
         raise OptionError(f"number: must be 1, A2, A3, A4 or A5, not {number!r}")
     return TABLES[name]()

@@ -3,20 +3,16 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.arrays import Ints
-from newcomb.market.market import Market
-from newcomb.market.quality import Quality
+from newcomb.base.arrays import Ints
+from newcomb.data.quality import Quality
+from newcomb.reading.market import Market
 from newcomb.studies.config import Study
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 RATES = ("size", "power", "fpr")
 _SCHEMA = {
@@ -34,13 +30,8 @@ _SCHEMA = {
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class StudyResult:
-    """One row of `rates` per cell, test and level.
-
-    `size` is the share of honest traders rejected, `power` that of fraudsters, and `fpr`, as in the
-    paper, the share of rejections that are wrong. Each has its Monte Carlo standard error,
-    sqrt(r (1 - r)/R). Real traders that are used several times count once in R.
-    """
+class StudyRecord:
+    """One row of `rates` per cell, test and level."""
 
     study: Study
     rates: pl.DataFrame
@@ -51,9 +42,9 @@ class StudyResult:
     version: str = _core.VERSION
 
     @classmethod
-    def of(cls, study: Study, market: Market, counts: Ints) -> "StudyResult":
+    def of(cls, study: Study, market: Market, counts: Ints) -> Self:
         tests, cells = _distinct([test.label for test in study.tests]), study.cells()
-        rows: list[tuple[Any, ...]] = []
+        rows: list[tuple[object, ...]] = []
         for cell, test, level in np.ndindex(counts.shape[:3]):
             (traders, fraud, _), (honest, wrong, cheats, caught) = (
                 cells[cell],
@@ -81,28 +72,6 @@ class StudyResult:
         return cls(
             study, pl.DataFrame(rows, _SCHEMA, orient="row"), market.fingerprint, market.quality
         )
-
-    def plot(
-        self, ax: "Axes | None" = None, rate: Literal["size", "power", "fpr"] = "size"
-    ) -> "Axes":
-        """Draw one rate for each cell and test, with two standard errors."""
-        from newcomb.report.plots import plot_study
-
-        return plot_study(self.rates, rate, ax)
-
-    def report(self, path: str | Path) -> None:
-        """Write a self-contained HTML report."""
-        from newcomb.report.pages import study_page, write_page
-
-        write_page(study_page(self), Path(path))
-
-    def __repr__(self) -> str:
-        return f"<StudyResult {self.study.name!r}: {self.rates.height} rows of rates>"
-
-    def _repr_html_(self) -> str:
-        from newcomb.report.notebook import table_html
-
-        return table_html(self.study.name, self.rates)
 
 
 def _rate(hits: int, trials: int, distinct: float) -> tuple[float | None, float | None]:

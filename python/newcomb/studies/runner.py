@@ -4,17 +4,16 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from newcomb import runtime
-from newcomb.arrays import Ints, Mask
+from newcomb.base import runtime
+from newcomb.base.arrays import Ints, Mask
 from newcomb.inference.strategy import Strategy
-from newcomb.market.market import Market
-from newcomb.market.planting import plant
+from newcomb.reading.market import Market
+from newcomb.simulation.planting import plant
 from newcomb.studies.config import Cell, Study, digest_of
-from newcomb.studies.result import StudyResult
+from newcomb.studies.result import StudyRecord
 
 # A chunk is the unit of checkpoints, of cluster tasks and of shared nulls. Its size is part of
 # what a seed means.
@@ -25,8 +24,8 @@ _CHUNK_TRADERS, _CHUNK_ROWS = 2_500, 1_250_000
 class Journal:
     """The tasks that an earlier run finished, and where to note new ones."""
 
-    finished: dict[int, Any]
-    record: Callable[[int, Any], object]
+    finished: dict[int, object]
+    record: Callable[[int, object], object]
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,9 @@ class _Task:
     end: int
 
 
-def run(study: Study, market: Market, journal: Journal, client: Any) -> StudyResult:
+def run(
+    study: Study, market: Market, journal: Journal, client: runtime.DaskClient | None
+) -> StudyRecord:
     """Run the tasks that the journal lacks."""
     cells, tasks = study.cells(), []
     cell_of_task: list[int] = []
@@ -59,8 +60,8 @@ def run(study: Study, market: Market, journal: Journal, client: Any) -> StudyRes
             journal.record(at, counts[at])
             runtime.report("Simulating", len(counts), len(tasks))
     totals = np.zeros((len(cells), len(study.tests), len(study.levels), 4), np.int64)
-    np.add.at(totals, cell_of_task, [counts[at] for at in range(len(tasks))])
-    return StudyResult.of(study, market, totals)
+    np.add.at(totals, cell_of_task, np.array([counts[at] for at in range(len(tasks))]))
+    return StudyRecord.of(study, market, totals)
 
 
 def _seed(study: Study, *names: object) -> int:
@@ -78,9 +79,9 @@ def _count(task: _Task, study: Study, base: Market) -> Ints:
         share = (round(fraud.share * task.end) - round(fraud.share * task.start)) / size
         seed = _seed(study, who, fraud.model_dump_json(), task.start)
         planted = plant(market, fraud.model_copy(update={"share": share}), seed=seed)
-        market, cheats = planted.market, planted.model_of_account >= 0
+        market, cheats = planted.market, planted.model_of_trader >= 0
     else:
-        cheats = np.zeros(len(market.accounts.names), np.bool_)
+        cheats = np.zeros(len(market.traders.names), np.bool_)
     counts = np.zeros((len(study.tests), len(study.levels), 4), np.int64)
     for at in np.ndindex(counts.shape[:2]):
         rejected = _reject(
@@ -103,8 +104,8 @@ def _count(task: _Task, study: Study, base: Market) -> Ints:
 def _reject(
     test: Strategy, level: float, market: Market, base: Market, chunk_seed: int, study_seed: int
 ) -> Mask:
-    everyone = np.arange(len(market.accounts.names))
-    tracks = test.run(
-        market, test.summary_of(base), everyone, chunk_seed, test.plan_to_decide(level)
+    everyone = np.arange(len(market.traders.names))
+    comparisons = test.run(
+        market, test.summary_of(base), everyone, chunk_seed, test.rule_to_decide(level)
     )
-    return test.conclude(tracks, level, study_seed).at_level(level)
+    return test.conclude(comparisons, level, study_seed).at_level(level)

@@ -1,21 +1,23 @@
 """The JSON API, for other customs tools."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query, UploadFile
 from fastapi.responses import Response
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from newcomb.market.options import FileOptions
-from newcomb.market.roles import candidates
-from newcomb.model import Model
+from newcomb.base.arrays import Record
+from newcomb.base.model import Model
+from newcomb.detectors.findings import Chart
+from newcomb.reading.columns import candidates
+from newcomb.reading.options import FileOptions
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
 from newcomb.web import results
 from newcomb.web.workspace import Job, State, Upload, Workspace
 
-Records = list[dict[str, Any]]
+Records = list[Record]
 
 
 class Fault(BaseModel):
@@ -48,7 +50,13 @@ class PreviewRequest(FileOptions):
 
 
 class JobRequest(Model):
-    """A screen of one upload."""
+    """A screen of one upload.
+
+    Args:
+        upload: The id of the upload.
+        settings: The settings of the screen.
+        options: How the file is to be read.
+    """
 
     model_config = ConfigDict(defer_build=False)
 
@@ -92,11 +100,22 @@ class TraderPage(BaseModel):
     traders: Records
 
 
+class ExhibitData(BaseModel):
+    """A table, or the data of a plot."""
+
+    title: str
+    caption: str
+    chart: Chart | None
+    mark: float | None
+    table: Records
+
+
 class Evidence(BaseModel):
     """One trader's evidence."""
 
-    trader: dict[str, Any]
+    trader: Record
     finding: str
+    exhibits: list[ExhibitData]
     digits: Records
     declarations: Records
     repeated_values: Records
@@ -114,7 +133,7 @@ def _status(job: Job) -> JobStatus:
             headline=result.headline,
             cautions=result.cautions,
             traders=result.traders.height,
-            tested=result.health.tested,
+            tested=result.health.tested if "flagged" in result.traders else 0,
             flagged=result.flagged.height,
             rows_read=quality.rows_read,
             rows_used=quality.rows_used,
@@ -199,12 +218,20 @@ def api(workspace: Workspace) -> APIRouter:
     ) -> Records:
         return workspace.job(job).finished().audit_list(order, audits).to_dicts()
 
+    @router.get("/jobs/{job}/findings")
+    def findings(job: str, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Records:
+        return workspace.job(job).finished().ranked_findings.head(limit).to_dicts()
+
     @router.get("/jobs/{job}/traders/{rank}")
     def trader_evidence(job: str, rank: int) -> Evidence:
-        dossier = results.dossier(workspace.job(job).finished(), rank)
+        dossier = (result := workspace.job(job).finished()).dossier_of(results.trader(result, rank))
         return Evidence(
             trader=dossier.row,
             finding=dossier.finding,
+            exhibits=[
+                ExhibitData(**vars(one) | {"table": one.table.to_dicts()})
+                for one in dossier.exhibits
+            ],
             digits=dossier.digits().to_dicts() if dossier.is_tested else [],
             declarations=dossier.declarations().to_dicts(),
             repeated_values=dossier.repeated_values().to_dicts(),

@@ -10,7 +10,7 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from newcomb import _core
-from newcomb.errors import NewcombError
+from newcomb.base.errors import NewcombError
 from newcomb.web.api import api
 from newcomb.web.guard import Guard, refusal
 from newcomb.web.pages import pages

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from newcomb.report.templating import content_policy, render
+from newcomb.output.templating import content_policy, render
 
 
 def refusal(request: Request, status: int, code: str, message: str) -> Response:

@@ -1,28 +1,30 @@
 """The pages for officers."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, UploadFile
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
-from newcomb.errors import NewcombError
-from newcomb.inference.choices import STRATEGIES
-from newcomb.market.options import ROLES, FileOptions
-from newcomb.market.roles import candidates
-from newcomb.report import tables
-from newcomb.report.pages import screen_view, trader_view
-from newcomb.report.templating import render
+from newcomb.base.arrays import Record
+from newcomb.base.errors import NewcombError
+from newcomb.data.roles import ROLES
+from newcomb.inference.choices import Strategy
+from newcomb.output import tables
+from newcomb.output.pages import screen_view, trader_view
+from newcomb.output.templating import render
+from newcomb.reading.columns import candidates
+from newcomb.reading.options import FileOptions, MarketOptions
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
 from newcomb.web import results
 from newcomb.web.workspace import Upload, Workspace
 
 _PAGE_ROWS = 50
-_LAYOUT = ("encoding", "separator", "header_row", "sheet")
+_LAYOUT = [name for name in FileOptions.model_fields if name not in MarketOptions.model_fields]
 
 
-def _filled(form: Mapping[str, str], names: Any) -> dict[str, str]:
+def _filled(form: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
     return {name: form[name].strip() for name in names if form.get(name, "").strip()}
 
 
@@ -31,7 +33,7 @@ def _configuration(form: Mapping[str, str]) -> tuple[ScreenSettings, FileOptions
     options = {role: form[role] for role in ROLES if role in form} | _filled(
         form, FileOptions.model_fields
     )
-    settings: dict[str, Any] = _filled(form, ("test", "min_transactions", "seed"))
+    settings: Record = _filled(form, ("test", "min_transactions", "seed"))
     settings["thresholds"] = list(_filled(form, ("threshold", "second_threshold")).values())
     settings["duty_rate"] = f"{percent}e-2" if (percent := form.get("duty_percent")) else None
     settings["alpha" if form.get("rule") == "alpha" else "fdr"] = form.get("level")
@@ -57,7 +59,9 @@ def _setup_page(upload: Upload, form: Mapping[str, str], problem: str = "") -> H
         "names": names,
         "rows": rows,
         "guesses": guesses,
-        "tests": STRATEGIES,
+        "roles": ROLES,
+        "tests": Strategy.kinds,
+        "usual_test": ScreenSettings().test.kind,
     }
     return HTMLResponse(
         render("web/setup.html", **context, layout=_LAYOUT, problem=problem),
@@ -120,10 +124,16 @@ def pages(workspace: Workspace) -> APIRouter:
         if job.result is None:
             return HTMLResponse(render("web/progress.html", job=job))
         result, found = job.result, results.search(job.result, q)
-        listed = tables.ranked_table(found.slice((page - 1) * _PAGE_ROWS, _PAGE_ROWS))
+        listed = tables.trader_table(
+            result.with_findings(found.slice((page - 1) * _PAGE_ROWS, _PAGE_ROWS))
+        )
 
-        def link(row: dict[str, Any]) -> str | None:
-            return f"/jobs/{key}/traders/{row['rank']}" if result.has_rows(row) else None
+        def link(row: Record) -> str | None:
+            return (
+                f"/jobs/{key}/traders/{row['rank']}"
+                if "rank" in row and result.has_rows(row)
+                else None
+            )
 
         paging = {
             "q": q,
@@ -146,18 +156,7 @@ def pages(workspace: Workspace) -> APIRouter:
     @router.get("/jobs/{key}/traders/{rank}")
     def trader_page(key: str, rank: int) -> str:
         job = workspace.job(key)
-        dossier = results.dossier(job.finished(), rank)
-        low = tables.shown(
-            dossier.low_rows.head(20),
-            "row",
-            "declaration",
-            "product",
-            "quantity",
-            "value",
-            "unit_price",
-            "reference_price",
-            "value_gap",
-        )
-        return render("web/trader.html", job=job, view=trader_view(dossier), low=low)
+        view = trader_view(job.finished(), results.trader(job.finished(), rank))
+        return render("web/trader.html", job=job, view=view)
 
     return router

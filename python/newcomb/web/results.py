@@ -7,11 +7,11 @@ import polars as pl
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from newcomb.io.sheets import screen_sheets
-from newcomb.io.writer import write_csv, write_workbook
-from newcomb.report.pages import screen_page
-from newcomb.screening.dossier import Dossier
-from newcomb.screening.result import ScreenResult
+from newcomb.api.result import ScreenResult
+from newcomb.base.arrays import Record
+from newcomb.output.pages import screen_page
+from newcomb.output.sheets import screen_sheets
+from newcomb.output.writer import write_csv, write_workbook
 
 Download = Literal["workbook.xlsx", "report.html", "traders.csv", "set-aside.csv"]
 
@@ -22,11 +22,11 @@ def search(result: ScreenResult, text: str) -> pl.DataFrame:
     return result.traders.filter(matches) if text.strip() else result.traders
 
 
-def dossier(result: ScreenResult, rank: int) -> Dossier:
+def trader(result: ScreenResult, rank: int) -> Record:
     """Open a trader by its rank, which keeps ids out of addresses."""
     if not 1 <= rank <= result.traders.height:
         raise HTTPException(404, "There is no trader with this rank.")
-    return result.dossier_of(result.traders.row(rank - 1, named=True))
+    return result.traders.row(rank - 1, named=True)
 
 
 def download(result: ScreenResult, name: Download) -> Response:

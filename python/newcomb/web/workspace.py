@@ -11,15 +11,15 @@ from typing import IO, Literal, TypeVar
 
 from starlette.exceptions import HTTPException
 
-from newcomb.errors import InternalError, NewcombError
-from newcomb.io.reader import Files
-from newcomb.io.writer import write
-from newcomb.market.demo import demo_market
-from newcomb.market.options import FileOptions
-from newcomb.market.source import Block
-from newcomb.screening.job import screen
-from newcomb.screening.result import ScreenResult
+from newcomb.api.result import ScreenResult
+from newcomb.api.screen import screen
+from newcomb.base.errors import InternalError, NewcombError
+from newcomb.output.writer import write
+from newcomb.reading.files import Files
+from newcomb.reading.options import FileOptions
+from newcomb.reading.source import Block
 from newcomb.screening.settings import ScreenSettings
+from newcomb.simulation.demo import demo_market
 
 State = Literal["running", "done", "failed", "cancelled"]
 Entry = TypeVar("Entry")

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use newcomb_core::book::{Book, Columns};
-use newcomb_core::driver::{Plan, advance};
+use newcomb_core::by_trader::{ByTrader, Columns};
+use newcomb_core::driver::{StoppingRule, advance};
 use newcomb_core::rescaling::{Cut, RescalingTest};
 use newcomb_core::sampling::Seed;
 use newcomb_core::{Context, Result};
@@ -31,14 +31,15 @@ fn main() -> Result<()> {
         quantities: &quantities,
         values: &values,
     };
-    let book = Arc::new(Book::new(columns, (0..TRADERS as u64).collect())?);
-    let test = RescalingTest { book, cut: Cut::default(), seed: Seed(0) };
-    let plan = Plan { until: 100_000, stop_at: 10, critical_rank: 0 };
+    let by_trader = Arc::new(ByTrader::new(columns, (0..TRADERS as u64).collect())?);
+    let test = RescalingTest { by_trader, cut: Cut::default(), seed: Seed(0) };
+    let rule = StoppingRule { until: 100_000, stop_at: 10, critical_rank: 0, open_ended: true };
     let everyone: Vec<usize> = (0..TRADERS).collect();
-    let (samples, tracks) = advance(&test, &everyone, &[], &plan, &Context::default())?;
+    let (samples, comparisons) = advance(&test, &everyone, &[], &rule, &Context::default())?;
 
-    for (trader, scores) in tracks.chunks(3).enumerate() {
-        let p_value = 3.0 * scores.iter().map(|track| track.p_value(&plan)).fold(1.0, f64::min);
+    for (trader, scores) in comparisons.chunks(3).enumerate() {
+        let p_value =
+            3.0 * scores.iter().map(|comparison| comparison.p_value(&rule)).fold(1.0, f64::min);
         if p_value < 0.001 {
             println!(
                 "trader {trader}: p = {p_value:.4}, too many values start with {}",

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use crate::error::require;
-use crate::{Context, LANES, Lanes, Result};
+use crate::{Context, Error, LANES, Lanes, Result};
 
 /// A source of simulated scores. It has one or more scores, all from the same replicates.
 pub trait Null {
@@ -14,15 +14,21 @@ pub trait Null {
     ///
     /// Only scores that reach their entry of `bars` matter: lower ones may be reported as anything
     /// lower, and a score whose bar is `None` may be skipped.
-    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]);
+    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()>;
 
     /// The digit counts of a block, for a null that was prepared for a single trader.
     fn counts(&mut self, block: u64) -> &[Lanes<u32>];
+
+    /// Add those counts to `all`, replicate after replicate.
+    fn push_counts(&mut self, block: u64, all: &mut Vec<u32>) {
+        let counts = self.counts(block);
+        all.extend((0..LANES).flat_map(|lane| counts.iter().map(move |cell| cell[lane])));
+    }
 }
 
 /// One observed score, and how it has fared against its null so far.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Track {
+pub struct Comparison {
     /// Which of the null's scores this is compared with.
     pub score: usize,
     /// The trader's own score.
@@ -33,26 +39,25 @@ pub struct Track {
     pub replicates: u64,
     /// How many of them reached the observed score.
     pub exceedances: u64,
-    /// The critical value, if the plan asked for one, or else NaN.
+    /// The critical value, if the rule asked for one, or else NaN.
     pub critical: f64,
 }
 
-impl Track {
-    /// A track that has seen no replicates.
+impl Comparison {
+    /// A comparison that has seen no replicates.
     pub fn new(score: usize, observed: f64, departure: f64) -> Self {
         Self { score, observed, departure, replicates: 0, exceedances: 0, critical: f64::NAN }
     }
 
     /// The p-value so far, which is never 0.
     ///
-    /// With B replicates and b exceedances it is (b + 1)/(B + 1). When stopping at h exceedances it
-    /// is h/(t + h - b) after t replicates, which is valid whenever the run ends (Fischer, Barry and
-    /// Ramdas, arXiv 2404.15586).
-    pub fn p_value(&self, plan: &Plan) -> f64 {
-        match plan.stop_at {
-            Plan::NEVER => (self.exceedances + 1) as f64 / (self.replicates + 1) as f64,
-            stop_at => stop_at as f64 / (self.replicates + stop_at - self.exceedances) as f64,
-        }
+    /// With b exceedances in t replicates it is h/(t + h - b). In an open-ended run, h is the number
+    /// of exceedances to stop at, which is valid whenever the run ends (Fischer, Barry and Ramdas,
+    /// arXiv 2404.15586). A run that ended for good short of that has h = b + 1, which gives the
+    /// usual (b + 1)/(t + 1).
+    pub fn p_value(&self, rule: &StoppingRule) -> f64 {
+        let h = if rule.open_ended { rule.stop_at } else { rule.stop_at.min(self.exceedances + 1) };
+        h as f64 / (self.replicates + h - self.exceedances) as f64
     }
 
     /// The lowest score that ties with the observed one, allowing for rounding error.
@@ -61,15 +66,15 @@ impl Track {
     }
 
     #[inline]
-    fn compare(&mut self, first: u64, scores: &Lanes<f64>, plan: &Plan) {
+    fn compare(&mut self, first: u64, scores: &Lanes<f64>, rule: &StoppingRule) {
         let (from, to) =
-            (self.replicates.saturating_sub(first), (plan.until - first).min(LANES as u64));
+            (self.replicates.saturating_sub(first), (rule.until - first).min(LANES as u64));
         if from >= to {
             return;
         }
         let (bar, scores) = (self.bar(), &scores[from as usize..to as usize]);
         let reached = scores.iter().filter(|&&score| score >= bar).count() as u64;
-        let lacking = plan.stop_at - self.exceedances;
+        let lacking = rule.stop_at - self.exceedances;
         self.replicates += if reached < lacking {
             scores.len()
         } else {
@@ -79,23 +84,30 @@ impl Track {
         self.exceedances += reached.min(lacking);
     }
 
-    fn is_running(&self, plan: &Plan) -> bool {
-        self.exceedances < plan.stop_at && self.replicates < plan.until
+    /// Whether a further run could still lower the p-value.
+    pub fn is_unsettled(&self, rule: &StoppingRule) -> bool {
+        rule.open_ended && self.exceedances < rule.stop_at
+    }
+
+    fn is_running(&self, rule: &StoppingRule) -> bool {
+        self.exceedances < rule.stop_at && self.replicates < rule.until
     }
 }
 
 /// How far to run.
 #[derive(Debug, Clone, Copy)]
-pub struct Plan {
+pub struct StoppingRule {
     /// The number of replicates to reach.
     pub until: u64,
-    /// The number of exceedances at which a track stops early (Besag and Clifford 1991).
+    /// The number of exceedances at which a comparison stops early (Besag and Clifford 1991).
     pub stop_at: u64,
     /// If not 0, the critical value is the simulated score with this rank from the top.
     pub critical_rank: usize,
+    /// Whether the run may be taken further after a look at its p-values.
+    pub open_ended: bool,
 }
 
-impl Plan {
+impl StoppingRule {
     /// The `stop_at` of a run with a fixed number of replicates.
     pub const NEVER: u64 = 1 << 63;
 }
@@ -124,46 +136,50 @@ impl Top {
     }
 }
 
-/// Compare the tracks with replicates of their null until each has stopped or reached the plan.
+/// Compare scores with replicates of their null, until the rule stops each of them.
 pub fn run(
     null: &mut dyn Null,
-    tracks: &mut [Track],
-    plan: &Plan,
+    comparisons: &mut [Comparison],
+    rule: &StoppingRule,
     context: &Context,
 ) -> Result<()> {
-    let score_count = tracks.iter().map(|track| track.score + 1).max().unwrap_or(0);
+    let score_count = comparisons.iter().map(|comparison| comparison.score + 1).max().unwrap_or(0);
     let mut scores = vec![[0.0; LANES]; score_count];
     let mut bars = vec![None; score_count];
     let mut tops = vec![Top { scores: Vec::new(), floor: f64::NEG_INFINITY }; score_count];
-    let mut running: Vec<&mut Track> =
-        tracks.iter_mut().filter(|track| track.is_running(plan)).collect();
-    let mut block = running.iter().map(|track| track.replicates).min().unwrap_or(0) / LANES as u64;
+    let mut running: Vec<&mut Comparison> =
+        comparisons.iter_mut().filter(|comparison| comparison.is_running(rule)).collect();
+    let mut block =
+        running.iter().map(|comparison| comparison.replicates).min().unwrap_or(0) / LANES as u64;
     while !running.is_empty() {
         context.check()?;
         bars.fill(None);
-        for track in &running {
+        for comparison in &running {
             let floor =
-                if plan.critical_rank > 0 { tops[track.score].floor } else { f64::INFINITY };
-            bars[track.score] = Some(track.bar().min(bars[track.score].unwrap_or(floor)));
+                if rule.critical_rank > 0 { tops[comparison.score].floor } else { f64::INFINITY };
+            bars[comparison.score] =
+                Some(comparison.bar().min(bars[comparison.score].unwrap_or(floor)));
         }
-        null.draw(block, &bars, &mut scores);
+        null.draw(block, &bars, &mut scores)?;
         let first = block * LANES as u64;
-        if plan.critical_rank > 0 {
-            let used = (plan.until - first).min(LANES as u64) as usize;
+        if rule.critical_rank > 0 {
+            let used = (rule.until - first).min(LANES as u64) as usize;
             tops.iter_mut()
                 .zip(&scores)
-                .for_each(|(top, scores)| top.add(&scores[..used], plan.critical_rank));
+                .for_each(|(top, scores)| top.add(&scores[..used], rule.critical_rank));
         }
-        running.retain_mut(|track| {
-            track.compare(first, &scores[track.score], plan);
-            track.is_running(plan)
+        running.retain_mut(|comparison| {
+            comparison.compare(first, &scores[comparison.score], rule);
+            comparison.is_running(rule)
         });
         block += 1;
     }
-    if plan.critical_rank > 0 {
+    if rule.critical_rank > 0 {
         let criticals: Vec<f64> =
-            tops.iter_mut().map(|top| top.settle(plan.critical_rank)).collect();
-        tracks.iter_mut().for_each(|track| track.critical = criticals[track.score]);
+            tops.iter_mut().map(|top| top.settle(rule.critical_rank)).collect();
+        comparisons
+            .iter_mut()
+            .for_each(|comparison| comparison.critical = criticals[comparison.score]);
     }
     Ok(())
 }
@@ -171,7 +187,7 @@ pub fn run(
 /// What a test saw in one trader, beside its scores.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Sample {
-    /// The values tested. With none, the trader's tracks do not run.
+    /// The values tested. With none, the trader's comparisons do not run.
     pub tested: u32,
     /// The units that the null takes as independent.
     pub groups: u32,
@@ -188,7 +204,7 @@ pub struct Prepared<'a> {
     /// One entry per trader.
     pub samples: Vec<Sample>,
     /// [`TraderTest::scores`] entries per trader.
-    pub tracks: Vec<Track>,
+    pub comparisons: Vec<Comparison>,
 }
 
 /// A test of one trader at a time.
@@ -203,6 +219,11 @@ pub trait TraderTest: Sync {
         trader as u64
     }
 
+    /// Traders with the same name have the very same null. They are always of one family.
+    fn null_name(&self, trader: usize) -> u64 {
+        self.family(trader)
+    }
+
     /// Score some traders of one family and set up their null.
     fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>>;
 
@@ -210,8 +231,7 @@ pub trait TraderTest: Sync {
     fn null_maker<'a>(&'a self, trader: usize, context: &'a Context) -> Result<NullMaker<'a>> {
         Ok(Box::new(move || {
             let prepared = self.prepare(&[trader], context)?;
-            require(prepared.samples[0].tested > 0, "the trader has no values to test")?;
-            Ok(prepared.null)
+            (prepared.samples[0].tested > 0).then_some(prepared.null).ok_or(Error::NothingToTest)
         }))
     }
 }
@@ -219,56 +239,55 @@ pub trait TraderTest: Sync {
 /// See [`TraderTest::null_maker`].
 pub type NullMaker<'a> = Box<dyn Fn() -> Result<Box<dyn Null + 'a>> + Sync + 'a>;
 
-/// Run the traders on to `plan`, and return their samples and tracks in the order given.
+/// Run the traders as far as `rule` says, and return their samples and comparisons in the order given.
 ///
-/// `resumed` holds the replicates and exceedances of each track so far, or is empty at the start.
+/// `resumed` holds the replicates and exceedances of each comparison so far, or is empty at the start.
 pub fn advance(
     test: &dyn TraderTest,
     traders: &[usize],
     resumed: &[(u64, u64)],
-    plan: &Plan,
+    rule: &StoppingRule,
     context: &Context,
-) -> Result<(Vec<Sample>, Vec<Track>)> {
+) -> Result<(Vec<Sample>, Vec<Comparison>)> {
     let scores = test.scores();
     require(
         resumed.is_empty() || resumed.len() == traders.len() * scores,
-        "each track needs one state",
+        "each comparison needs one state",
     )?;
     let mut order: Vec<(u64, usize)> =
         traders.par_iter().enumerate().map(|(at, &trader)| (test.family(trader), at)).collect();
     order.par_sort_unstable();
     // With nothing to simulate there is nothing to share, and large families can be split.
-    let most = if plan.until == 0 { 256 } else { usize::MAX };
+    let most = if rule.until == 0 { 256 } else { usize::MAX };
     let families: Vec<_> =
         order.chunk_by(|a, b| a.0 == b.0).flat_map(|family| family.chunks(most)).collect();
     let outcomes = families.par_iter().with_max_len(families.len() / 1024 + 1).map(|family| {
         context.check()?;
         let members: Vec<usize> = family.iter().map(|&(_, at)| traders[at]).collect();
-        let Prepared { mut null, samples, mut tracks } = test.prepare(&members, context)?;
+        let Prepared { mut null, samples, mut comparisons } = test.prepare(&members, context)?;
         if !resumed.is_empty() {
             let states = family.iter().flat_map(|&(_, at)| &resumed[at * scores..][..scores]);
-            tracks
-                .iter_mut()
-                .zip(states)
-                .for_each(|(track, &state)| (track.replicates, track.exceedances) = state);
+            comparisons.iter_mut().zip(states).for_each(|(comparison, &state)| {
+                (comparison.replicates, comparison.exceedances) = state
+            });
         }
         if samples.iter().any(|sample| sample.tested > 0) {
-            run(null.as_mut(), &mut tracks, plan, context)?;
+            run(null.as_mut(), &mut comparisons, rule, context)?;
         }
         context.finished(members.len());
-        Ok((samples, tracks))
+        Ok((samples, comparisons))
     });
     let outcomes = outcomes.collect::<Result<Vec<_>>>()?;
     let mut samples = vec![Sample::default(); traders.len()];
-    let mut tracks = vec![Track::new(0, f64::NAN, 0.0); traders.len() * scores];
-    for (family, (own_samples, own_tracks)) in families.iter().zip(outcomes) {
+    let mut comparisons = vec![Comparison::new(0, f64::NAN, 0.0); traders.len() * scores];
+    for (family, (own_samples, own_comparisons)) in families.iter().zip(outcomes) {
         for (member, &(_, at)) in family.iter().enumerate() {
             samples[at] = own_samples[member];
-            tracks[at * scores..][..scores]
-                .copy_from_slice(&own_tracks[member * scores..][..scores]);
+            comparisons[at * scores..][..scores]
+                .copy_from_slice(&own_comparisons[member * scores..][..scores]);
         }
     }
-    Ok((samples, tracks))
+    Ok((samples, comparisons))
 }
 
 /// Gather something from each of the first `blocks` blocks of a trader's null, on all threads.
@@ -276,7 +295,7 @@ fn map_blocks<T: Send>(
     test: &dyn TraderTest,
     trader: usize,
     blocks: u64,
-    gather: impl Fn(&mut dyn Null, u64, &mut Vec<T>) + Sync,
+    gather: impl Fn(&mut dyn Null, u64, &mut Vec<T>) -> Result<()> + Sync,
     context: &Context,
 ) -> Result<Vec<T>> {
     let make_null = test.null_maker(trader, context)?;
@@ -285,7 +304,7 @@ fn map_blocks<T: Send>(
         let (mut null, mut gathered) = (make_null()?, Vec::new());
         for block in piece * stride..blocks.min((piece + 1) * stride) {
             context.check()?;
-            gather(null.as_mut(), block, &mut gathered);
+            gather(null.as_mut(), block, &mut gathered)?;
         }
         Ok(gathered)
     });
@@ -306,13 +325,14 @@ pub fn null_scores(
     let bars = vec![Some(f64::NEG_INFINITY); width];
     let gather = |null: &mut dyn Null, block, all: &mut Vec<f64>| {
         let mut scores = vec![[0.0; LANES]; width];
-        null.draw(block, &bars, &mut scores);
+        null.draw(block, &bars, &mut scores)?;
         match scores.as_slice() {
             [only] => all.extend_from_slice(only),
             _ => {
                 all.extend((0..LANES).flat_map(|lane| scores.iter().map(move |score| score[lane])))
             }
         }
+        Ok(())
     };
     let mut all = map_blocks(test, trader, replicates.div_ceil(LANES) as u64, gather, context)?;
     all.truncate(replicates * width);
@@ -327,8 +347,8 @@ pub fn null_counts(
     context: &Context,
 ) -> Result<Vec<u32>> {
     let gather = |null: &mut dyn Null, block, all: &mut Vec<u32>| {
-        let counts = null.counts(block);
-        all.extend((0..LANES).flat_map(|lane| counts.iter().map(move |cell| cell[lane])));
+        null.push_counts(block, all);
+        Ok(())
     };
     map_blocks(test, trader, blocks, gather, context)
 }

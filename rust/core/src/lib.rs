@@ -13,13 +13,14 @@
 //!
 //! `examples/screen.rs` screens a small market from end to end.
 
-pub mod book;
+pub mod by_trader;
 pub mod context;
 pub mod diagnostics;
 pub mod digits;
 pub mod driver;
 pub mod error;
 pub mod nulls;
+pub mod outside;
 pub mod pools;
 pub mod prices;
 pub mod profile;

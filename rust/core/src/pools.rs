@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::book::{Buckets, Columns};
+use crate::by_trader::{Buckets, Columns};
 use crate::digits::{Digits, LeadTable, POWERS_OF_TEN};
 use crate::error::require;
 use crate::sampling::{GoodPicker, GoodWeights, Seed, below};

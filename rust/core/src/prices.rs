@@ -2,14 +2,12 @@
 
 use rayon::prelude::*;
 
-use crate::book::{Columns, count_codes};
+use crate::by_trader::{Columns, count_codes};
 use crate::{Context, Result};
 
 /// A reference price needs this many other traders.
 const FEWEST_PEERS: usize = 5;
-/// A low price is under this share of the reference ...
-const LOW_SHARE: f64 = 0.5;
-/// ... and this many robust standard deviations below it.
+/// A low price is at least this many robust standard deviations below the reference.
 const LOW_DEVIATIONS: f64 = 2.5;
 /// Makes the median absolute deviation estimate a normal standard deviation.
 const MAD_TO_DEVIATION: f64 = 1.4826;
@@ -50,7 +48,7 @@ impl Quotes {
         let mut deviations: Vec<f64> = sorted.iter().map(|quote| (quote - centre).abs()).collect();
         deviations.sort_unstable_by_key(|deviation| deviation.to_bits());
         let spread = MAD_TO_DEVIATION * median(deviations.len(), |at| deviations[at]);
-        let margin = (LOW_DEVIATIONS * spread).max(-libm::log(LOW_SHARE)).max(least_margin);
+        let margin = (LOW_DEVIATIONS * spread).max(least_margin);
         let safe_price = libm::exp(sorted[sorted.len() / 2 + 1] - margin);
         Some(Box::new(Self { by_trader, sorted, margin, safe_price }))
     }
@@ -73,7 +71,7 @@ fn median(length: usize, item: impl Fn(usize) -> f64) -> f64 {
 
 /// The outcome of [`low_prices`].
 #[derive(Debug)]
-pub struct Comparison {
+pub struct LowPrices {
     /// The reference price of a low row, 0 for another, and NaN for one that has too few peers.
     pub references: Vec<f64>,
     /// For each good, the log distance under the reference at which a price becomes low.
@@ -82,13 +80,14 @@ pub struct Comparison {
 
 /// Compare each row's unit price with what other traders among `peers` pay for the same good.
 ///
-/// Both tables code traders and goods alike. There is one of `least_margins` for each good.
+/// Both tables code traders and goods alike. `least_margins` holds, for each good, the log
+/// distance under the reference within which no price is low.
 pub fn low_prices(
     rows: Columns<'_>,
     peers: Columns<'_>,
     least_margins: &[f64],
     context: &Context,
-) -> Result<Comparison> {
+) -> Result<LowPrices> {
     rows.validate()?;
     peers.validate()?;
     // Appending to each good's list reads the columns in order, which beats gathering from them.
@@ -118,7 +117,7 @@ pub fn low_prices(
         })
     };
     let every_row = (0..rows.values.len()).into_par_iter().with_min_len(1 << 12);
-    Ok(Comparison {
+    Ok(LowPrices {
         references: every_row.map(|row| compare(row).unwrap_or(f64::NAN)).collect(),
         margins: quotes
             .iter()

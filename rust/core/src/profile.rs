@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::book::Book;
+use crate::by_trader::{ByTrader, Columns};
+use crate::context::PIECE;
 use crate::digits::LeadTable;
-use crate::error::require;
 use crate::sampling::Seed;
 use crate::{Context, Result};
 
@@ -20,12 +20,12 @@ pub struct Habits {
 }
 
 /// The habits of every trader.
-pub fn habits(book: &Book, context: &Context) -> Result<Vec<Habits>> {
+pub fn habits(by_trader: &ByTrader, context: &Context) -> Result<Vec<Habits>> {
     let table = LeadTable::double(2);
     let habits = |seen: &mut hashbrown::HashMap<u64, (usize, bool)>, trader: usize| {
         context.check()?;
         let (values, quantities, goods) =
-            (book.values(trader), book.quantities(trader), book.goods(trader));
+            (by_trader.values(trader), by_trader.quantities(trader), by_trader.goods(trader));
         let mut habits = Habits::default();
         // Clearing costs as much as the map has room for, which one large trader would make a lot.
         seen.clear();
@@ -41,12 +41,15 @@ pub fn habits(book: &Book, context: &Context) -> Result<Vec<Habits>> {
         }
         Ok(habits)
     };
-    (0..book.traders()).into_par_iter().map_init(hashbrown::HashMap::new, habits).collect()
+    (0..by_trader.traders()).into_par_iter().map_init(hashbrown::HashMap::new, habits).collect()
 }
 
 /// The total value of every trader.
-pub fn total_values(book: &Book) -> Vec<f64> {
-    (0..book.traders()).into_par_iter().map(|trader| order_free_sum(book.values(trader))).collect()
+pub fn total_values(by_trader: &ByTrader) -> Vec<f64> {
+    (0..by_trader.traders())
+        .into_par_iter()
+        .map(|trader| order_free_sum(by_trader.values(trader)))
+        .collect()
 }
 
 /// Sums positive values in fixed point, where the order of the rows cannot change the last bit.
@@ -57,15 +60,26 @@ fn order_free_sum(values: &[f64]) -> f64 {
 }
 
 /// A hash of all rows that ignores their order. Those of a market's parts add up, wrapping, to its own.
-pub fn fingerprint(book: &Book, good_keys: &[u64]) -> Result<u64> {
-    require(good_keys.len() >= book.good_count(), "every good needs a key")?;
-    let of_trader = |trader: usize| {
-        let rows = book.values(trader).iter().zip(book.quantities(trader)).zip(book.goods(trader));
-        let hashes = rows.map(|((value, quantity), &good)| {
-            let quantity = if quantity.is_nan() { 0 } else { quantity.to_bits() };
-            Seed(book.key(trader) ^ quantity).branch(good_keys[good as usize] ^ value.to_bits()).0
-        });
-        hashes.fold(0, u64::wrapping_add)
+///
+/// With `cells`, a hash of one more column, it covers that column too, and leaves out the rows
+/// whose cell is 0. An empty column then counts as an absent one.
+pub fn checksum(
+    columns: Columns<'_>,
+    trader_keys: &[u64],
+    good_keys: &[u64],
+    cells: Option<&[u64]>,
+) -> u64 {
+    let of_row = |row: usize| {
+        let (quantity, value) = (columns.quantities[row], columns.values[row]);
+        let quantity = if quantity.is_nan() { 0 } else { quantity.to_bits() };
+        let hash = Seed(trader_keys[columns.traders[row] as usize] ^ quantity)
+            .branch(good_keys[columns.goods[row] as usize] ^ value.to_bits());
+        match cells.map(|cells| cells[row]) {
+            None => hash.0,
+            Some(0) => 0,
+            Some(cell) => hash.branch(cell).0,
+        }
     };
-    Ok((0..book.traders()).into_par_iter().map(of_trader).reduce(|| 0, u64::wrapping_add))
+    let rows = (0..columns.values.len()).into_par_iter().with_min_len(PIECE);
+    rows.map(of_row).reduce(|| 0, u64::wrapping_add)
 }

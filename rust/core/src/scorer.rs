@@ -80,10 +80,22 @@ impl Scorer {
     pub fn law_of(&self, counts: &[u32]) -> Result<Arc<CellLaw>> {
         match &self.reference {
             Reference::Fixed(law, _) => Ok(law.clone()),
+            Reference::Fitted(_) => {
+                let mut law = Vec::with_capacity(self.cells);
+                self.push_law(counts, &mut law);
+                CellLaw::new(&law)
+            }
+        }
+    }
+
+    /// Add the probabilities of that law to `laws`.
+    pub(crate) fn push_law(&self, counts: &[u32], laws: &mut Vec<f64>) {
+        match &self.reference {
+            Reference::Fixed(law, _) => laws.extend(law.probabilities()),
             Reference::Fitted(family) => {
                 let mean = index_sum(counts.iter().map(|&c| c.into()))
                     / f64::from(counts.iter().sum::<u32>());
-                CellLaw::new(&family.fit(mean, self.cells).collect::<Vec<_>>())
+                laws.extend(family.fit(mean, self.cells));
             }
         }
     }

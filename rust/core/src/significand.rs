@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use crate::diagnostics::significand;
 use crate::digits::{Decimal, leading};
-use crate::driver::{Null, Prepared, Sample, Track, TraderTest};
+use crate::driver::{Comparison, Null, Prepared, Sample, TraderTest};
 use crate::error::require;
 use crate::sampling::{CellLaw, MultinomialSum, Seed};
 use crate::{Context, LANES, Lanes, Result};
@@ -167,15 +167,15 @@ impl TraderTest for SignificandTest {
 
     fn prepare(&self, _: &[usize], context: &Context) -> Result<Prepared<'_>> {
         let counts: Vec<Lanes<u32>> = self.counts.iter().map(|&count| [count; LANES]).collect();
-        let tracks = (0..)
+        let comparisons = (0..)
             .zip(self.score(&counts))
-            .map(|(index, scores)| Track::new(index, scores[0], 0.0))
+            .map(|(index, scores)| Comparison::new(index, scores[0], 0.0))
             .collect();
         let samplers =
             LAWS.iter().zip(self.lengths).map(|part| MultinomialSum::new([part])).collect();
         let null = SignificandNull { test: self, samplers, level: context.level, counts };
         let sample = Sample { tested: self.size, groups: self.size, ..Sample::default() };
-        Ok(Prepared { null: Box::new(null), samples: vec![sample], tracks })
+        Ok(Prepared { null: Box::new(null), samples: vec![sample], comparisons })
     }
 }
 
@@ -187,9 +187,10 @@ struct SignificandNull<'a> {
 }
 
 impl Null for SignificandNull<'_> {
-    fn draw(&mut self, block: u64, _: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+    fn draw(&mut self, block: u64, _: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
         let test = self.test;
         scores.copy_from_slice(&test.score(self.counts(block)));
+        Ok(())
     }
 
     fn counts(&mut self, block: u64) -> &[Lanes<u32>] {

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use fearless_simd::Level;
-use newcomb_core::book::{Book, Columns};
+use newcomb_core::by_trader::{ByTrader, Columns};
 use newcomb_core::digits::Digits;
-use newcomb_core::driver::{Plan, Track, TraderTest, advance, null_scores};
+use newcomb_core::driver::{Comparison, StoppingRule, TraderTest, advance, null_scores};
 use newcomb_core::nulls::{BasketTest, Counts, ExactTest, GoodLaws, MarketTest};
 use newcomb_core::pools::{Pools, Precision};
 use newcomb_core::rescaling::{Cut, RescalingTest};
@@ -33,7 +33,7 @@ fn tests(seed: u64, sizes: &[usize], digits: Digits) -> Vec<Box<dyn TraderTest>>
         quantities.iter().map(|quantity| quantity * rng.random_range(3.0..40.0)).collect();
     let columns =
         Columns { traders: &traders, goods: &goods, quantities: &quantities, values: &values };
-    let book = Arc::new(Book::new(columns, (0..sizes.len() as u64).collect()).unwrap());
+    let by_trader = Arc::new(ByTrader::new(columns, (0..sizes.len() as u64).collect()).unwrap());
     let context = Context::default();
     let laws = Pools::new(columns, GOODS, &context)
         .unwrap()
@@ -41,7 +41,7 @@ fn tests(seed: u64, sizes: &[usize], digits: Digits) -> Vec<Box<dyn TraderTest>>
         .unwrap();
     let laws = Arc::new(GoodLaws::new(&laws, digits.cells()).unwrap());
     let scorer = Arc::new(Scorer::fixed(Statistic::ChiSquare, &digits.benford()).unwrap());
-    let (counts, seed) = (Counts::Traders(book.clone(), digits), Seed(seed));
+    let (counts, seed) = (Counts::Traders(by_trader.clone(), digits), Seed(seed));
     let (each, weights): (Vec<u32>, _) =
         ((0..GOODS as u32).collect(), GoodWeights::new(vec![1.0; GOODS]).unwrap());
     vec![
@@ -49,7 +49,7 @@ fn tests(seed: u64, sizes: &[usize], digits: Digits) -> Vec<Box<dyn TraderTest>>
         Box::new(
             MarketTest::new(
                 counts,
-                book.distinct(&each).unwrap(),
+                by_trader.distinct(&each).unwrap(),
                 laws.clone(),
                 weights,
                 scorer.clone(),
@@ -57,13 +57,15 @@ fn tests(seed: u64, sizes: &[usize], digits: Digits) -> Vec<Box<dyn TraderTest>>
             )
             .unwrap(),
         ),
-        Box::new(BasketTest::new(book.clone(), digits, laws, each.into(), scorer, seed).unwrap()),
-        Box::new(RescalingTest { book, cut: Cut::default(), seed }),
+        Box::new(
+            BasketTest::new(by_trader.clone(), digits, laws, each.into(), scorer, seed).unwrap(),
+        ),
+        Box::new(RescalingTest { by_trader, cut: Cut::default(), seed }),
     ]
 }
 
-fn states(tracks: &[Track]) -> Vec<(u64, u64)> {
-    tracks.iter().map(|track| (track.replicates, track.exceedances)).collect()
+fn states(comparisons: &[Comparison]) -> Vec<(u64, u64)> {
+    comparisons.iter().map(|comparison| (comparison.replicates, comparison.exceedances)).collect()
 }
 
 fn levels() -> Vec<Level> {
@@ -98,20 +100,20 @@ proptest! {
 
     #[test]
     fn stopping_resuming_and_company_change_nothing(seed: u64, pause in 1..700u64) {
-        let (context, plan) = (Context::default(), Plan { until: 700, stop_at: 40, critical_rank: 0 });
+        let (context, rule) = (Context::default(), StoppingRule { until: 700, stop_at: 40, critical_rank: 0, open_ended: true });
         let everyone = [0, 1, 2, 3, 4];
         for test in tests(seed, &[60, 60, 200, 25, 5000], Digits::First) {
             let test = test.as_ref();
-            let (_, whole) = advance(test, &everyone, &[], &plan, &context).unwrap();
-            let (_, paused) = advance(test, &everyone, &[], &Plan { until: pause, ..plan }, &context).unwrap();
-            let (_, resumed) = advance(test, &everyone, &states(&paused), &plan, &context).unwrap();
+            let (_, whole) = advance(test, &everyone, &[], &rule, &context).unwrap();
+            let (_, paused) = advance(test, &everyone, &[], &StoppingRule { until: pause, ..rule }, &context).unwrap();
+            let (_, resumed) = advance(test, &everyone, &states(&paused), &rule, &context).unwrap();
             prop_assert_eq!(states(&resumed), states(&whole));
-            for (trader, tracks) in whole.chunks(test.scores()).enumerate() {
+            for (trader, comparisons) in whole.chunks(test.scores()).enumerate() {
                 let null = null_scores(test, trader, 700, &context).unwrap();
-                for (score, track) in tracks.iter().enumerate() {
-                    let seen = null.iter().skip(score).step_by(test.scores()).take(track.replicates as usize);
-                    let reached = seen.filter(|&&simulated| simulated >= track.observed - 1e-9).count();
-                    prop_assert_eq!(reached as u64, track.exceedances);
+                for (score, comparison) in comparisons.iter().enumerate() {
+                    let seen = null.iter().skip(score).step_by(test.scores()).take(comparison.replicates as usize);
+                    let reached = seen.filter(|&&simulated| simulated >= comparison.observed - 1e-9).count();
+                    prop_assert_eq!(reached as u64, comparison.exceedances);
                 }
             }
         }
@@ -194,18 +196,30 @@ fn goods_are_drawn_by_weight_without_replacement() {
 
 #[test]
 fn bad_arguments_and_cancellation_are_errors() {
-    assert!(matches!(CellLaw::new(&[0.5, f64::NAN]), Err(Error::Invalid(_))));
+    assert!(matches!(CellLaw::new(&[0.5, f64::NAN]), Err(Error::NotALaw)));
     assert!(matches!(GoodWeights::new(vec![0.0]), Err(Error::Invalid(_))));
     let columns = Columns { traders: &[1], goods: &[0], quantities: &[1.0], values: &[1.0] };
-    assert!(matches!(Book::new(columns, vec![0]), Err(Error::Invalid(_))));
+    assert!(matches!(ByTrader::new(columns, vec![0]), Err(Error::Invalid(_))));
     assert!(matches!(
-        Book::new(Columns { values: &[0.0], ..columns }, vec![0, 1]),
+        ByTrader::new(Columns { values: &[0.0], ..columns }, vec![0, 1]),
         Err(Error::Invalid(_))
     ));
     let context = Context::default();
     context.cancel();
-    assert_eq!(
+    assert!(matches!(
         null_scores(tests(0, &[50], Digits::First)[0].as_ref(), 0, 100, &context),
         Err(Error::Cancelled)
-    );
+    ));
+}
+
+#[test]
+fn p_values_follow_besag_and_clifford() {
+    let p_value = |exceedances, replicates, stop_at, open_ended| {
+        let rule = StoppingRule { until: 999, stop_at, critical_rank: 0, open_ended };
+        Comparison { replicates, exceedances, ..Comparison::new(0, 0.0, 0.0) }.p_value(&rule)
+    };
+    assert_eq!(p_value(4, 999, StoppingRule::NEVER, false), 5.0 / 1000.0);
+    assert_eq!(p_value(4, 999, 10, false), 5.0 / 1000.0);
+    assert_eq!(p_value(4, 999, 10, true), 10.0 / 1005.0);
+    assert_eq!([false, true].map(|open_ended| p_value(10, 40, 10, open_ended)), [0.25; 2]);
 }

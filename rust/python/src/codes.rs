@@ -1,11 +1,11 @@
 //! Columns of 32-bit codes, which NumPy would first copy to 64 bits, on one thread.
 
-use newcomb_core::book;
+use newcomb_core::by_trader;
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::prelude::*;
 
+use crate::convert::Array1;
 use crate::job::{pass, raise};
-use crate::market::Array1;
 
 #[pyfunction]
 pub(crate) fn count_codes<'py>(
@@ -13,7 +13,9 @@ pub(crate) fn count_codes<'py>(
     size: usize,
 ) -> PyResult<Array1<'py, u32>> {
     let (py, codes) = (codes.py(), codes.as_slice()?);
-    Ok(pass(py, codes.len(), || book::count_codes(codes, size))?.map_err(raise)?.into_pyarray(py))
+    Ok(pass(py, codes.len(), || by_trader::count_codes(codes, size))?
+        .map_err(raise)?
+        .into_pyarray(py))
 }
 
 #[pyfunction]
@@ -22,5 +24,5 @@ pub(crate) fn recode<'py>(
     table: PyReadonlyArray1<'py, u32>,
 ) -> PyResult<Array1<'py, u32>> {
     let (py, codes, table) = (codes.py(), codes.as_slice()?, table.as_slice()?);
-    Ok(pass(py, codes.len(), || book::recode(codes, table))?.into_pyarray(py))
+    Ok(pass(py, codes.len(), || by_trader::recode(codes, table))?.into_pyarray(py))
 }

@@ -3,26 +3,15 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{Decimal128Type, Float32Type, Float64Type, Int64Type, UInt64Type};
 use arrow_array::{Array, ArrayRef};
-use newcomb_core::digits::{Digits, Number, Tally, leads_of};
+use newcomb_core::digits::{Number, Tally, leads_of};
 use newcomb_core::{diagnostics, significand};
 use numpy::{IntoPyArray, PyReadonlyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::arrow::chunks;
-use crate::job::{OptionError, pass, run};
-use crate::market::Array1;
-
-pub(crate) fn digits_named(name: &str) -> PyResult<Digits> {
-    Ok(match name {
-        "first" => Digits::First,
-        "second" => Digits::Second,
-        "third" => Digits::Third,
-        "first_two" => Digits::FirstTwo,
-        "first_three" => Digits::FirstThree,
-        _ => return Err(OptionError::new_err(format!("unknown digits {name:?}"))),
-    })
-}
+use crate::convert::{Array1, digits_named};
+use crate::job::{pass, run};
 
 /// Evaluates `$body` with `$values` bound to the array's numbers, and `$scale` to their decimals.
 macro_rules! with_numbers {
@@ -63,11 +52,14 @@ fn convert<'py, T: numpy::Element + Copy>(
     Ok(all.into_pyarray(series.py()))
 }
 
+#[derive(IntoPyObject)]
+pub(crate) struct BySign<'py> {
+    positive: Array1<'py, u64>,
+    negative: Array1<'py, u64>,
+}
+
 #[pyfunction]
-pub(crate) fn tally<'py>(
-    series: &Bound<'py, PyAny>,
-    digits: &str,
-) -> PyResult<(Array1<'py, u64>, Array1<'py, u64>)> {
+pub(crate) fn tally<'py>(series: &Bound<'py, PyAny>, digits: &str) -> PyResult<BySign<'py>> {
     let (py, digits) = (series.py(), digits_named(digits)?);
     let mut total = Tally::of::<f64>(&[], digits);
     let has_nulls = series.call_method0("null_count")?.is_truthy()?;
@@ -79,7 +71,10 @@ pub(crate) fn tally<'py>(
                 values, digits
             ))?));
     }
-    Ok((total.positive.into_pyarray(py), total.negative.into_pyarray(py)))
+    Ok(BySign {
+        positive: total.positive.into_pyarray(py),
+        negative: total.negative.into_pyarray(py),
+    })
 }
 
 #[pyfunction]
@@ -124,40 +119,78 @@ pub(crate) fn decimals_used(values: PyReadonlyArray1<'_, f64>, most: u32) -> PyR
     pass(py, values.len(), || diagnostics::decimals_used(values, most))
 }
 
+/// The last digit pairs of the values under `fewest_units`, and of the others.
+#[derive(IntoPyObject)]
+pub(crate) struct ByLength<'py> {
+    short: Array1<'py, u64>,
+    long: Array1<'py, u64>,
+}
+
 #[pyfunction]
 pub(crate) fn last_two<'py>(
     values: PyReadonlyArray1<'py, f64>,
     decimals: u32,
     fewest_units: u64,
-) -> PyResult<Array1<'py, u64>> {
+) -> PyResult<ByLength<'py>> {
     let (py, values) = (values.py(), values.as_slice()?);
-    Ok(pass(py, values.len(), || diagnostics::last_two(values, decimals, fewest_units))?
-        .into_pyarray(py))
+    let mut short =
+        pass(py, values.len(), || diagnostics::last_two(values, decimals, fewest_units))?;
+    Ok(ByLength { long: short.split_off(100).into_pyarray(py), short: short.into_pyarray(py) })
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Centre {
+    x: f64,
+    y: f64,
 }
 
 #[pyfunction]
-pub(crate) fn mantissa_centre(values: PyReadonlyArray1<'_, f64>) -> PyResult<(f64, f64)> {
+pub(crate) fn mantissa_centre(values: PyReadonlyArray1<'_, f64>) -> PyResult<Centre> {
     let (py, values) = (values.py(), values.as_slice()?);
-    pass(py, values.len(), || diagnostics::mantissa_centre(values).into())
+    pass(py, values.len(), || diagnostics::mantissa_centre(values)).map(|[x, y]| Centre { x, y })
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Sum {
+    count: u64,
+    total: f64,
 }
 
 #[pyfunction]
-pub(crate) fn collapsed_sum(values: PyReadonlyArray1<'_, f64>) -> PyResult<(u64, f64)> {
+pub(crate) fn collapsed_sum(values: PyReadonlyArray1<'_, f64>) -> PyResult<Sum> {
     let (py, values) = (values.py(), values.as_slice()?);
-    pass(py, values.len(), || diagnostics::collapsed_sum(values))
+    let (count, total) = pass(py, values.len(), || diagnostics::collapsed_sum(values))?;
+    Ok(Sum { count, total })
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Significands {
+    sum_invariance: f64,
+    fractional_significand: f64,
 }
 
 #[pyfunction]
-pub(crate) fn significand_statistics(values: PyReadonlyArray1<'_, f64>) -> PyResult<(f64, f64)> {
+pub(crate) fn significand_statistics(values: PyReadonlyArray1<'_, f64>) -> PyResult<Significands> {
     let (py, values) = (values.py(), values.as_slice()?);
-    run(py, |_| Ok(significand::statistics(values).into()))
+    let [sum_invariance, fractional_significand] =
+        run(py, |_| Ok(significand::statistics(values)))?;
+    Ok(Significands { sum_invariance, fractional_significand })
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Repeats<'py> {
+    counts: Array1<'py, i64>,
+    values: Array1<'py, f64>,
 }
 
 #[pyfunction]
 pub(crate) fn most_repeated(
     ordered: PyReadonlyArray1<'_, f64>,
     top: usize,
-) -> PyResult<Vec<(usize, f64)>> {
+) -> PyResult<Repeats<'_>> {
     let (py, values) = (ordered.py(), ordered.as_slice()?);
-    pass(py, values.len(), || diagnostics::most_repeated(values, top))
+    let leading = pass(py, values.len(), || diagnostics::most_repeated(values, top))?;
+    let (counts, values): (Vec<_>, Vec<_>) =
+        leading.into_iter().map(|(count, value)| (count as i64, value)).unzip();
+    Ok(Repeats { counts: counts.into_pyarray(py), values: values.into_pyarray(py) })
 }

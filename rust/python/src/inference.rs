@@ -1,66 +1,49 @@
-//! Scorers, tests and the Monte Carlo driver.
+//! Tests and the Monte Carlo driver.
 
 use std::sync::Arc;
 
-use newcomb_core::Context;
-use newcomb_core::book::Book;
-use newcomb_core::driver::{self, Plan, Sample, Track, TraderTest};
-use newcomb_core::nulls::two_stage::{Stages, TwoStage};
+use newcomb_core::by_trader::ByTrader;
+use newcomb_core::driver::{self, Comparison, Sample, StoppingRule, TraderTest};
+use newcomb_core::nulls::two_stage::TwoStage;
 use newcomb_core::nulls::{BasketTest, Counts, ExactTest, GoodLaws, MarketTest};
+use newcomb_core::outside::{Rescored, Simulated};
 use newcomb_core::rescaling::RescalingTest;
 use newcomb_core::sampling::{GoodWeights, Seed};
-use newcomb_core::scorer::Scorer;
 use newcomb_core::significand::SignificandTest;
-use newcomb_core::statistic::Statistic;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use crate::columns::digits_named;
-use crate::job::{OptionError, raise, run};
-use crate::market::{Array1, PyBook, cut, indices};
+use crate::convert::{Array1, Array2, cut, digits_named, in_rows, indices};
+use crate::job::{raise, run};
+use crate::market::PyByTrader;
+use crate::outside::Callback;
+use crate::scorer::PyScorer;
 
-/// A statistic and the law it measures from.
-#[pyclass(name = "Scorer", module = "newcomb._core", frozen)]
-pub(crate) struct PyScorer(Arc<Scorer>);
+/// How far a run goes.
+#[pyclass(name = "StoppingRule", module = "newcomb._core", frozen)]
+pub(crate) struct PyStoppingRule(StoppingRule);
 
 #[pymethods]
-impl PyScorer {
-    /// Several laws are a family, of which each sample takes the one with its own mean.
+impl PyStoppingRule {
     #[new]
-    fn new(
-        statistic: &str,
-        index: f64,
-        laws: PyReadonlyArray1<'_, f64>,
-        cells: usize,
-    ) -> PyResult<Self> {
-        let statistic = match statistic {
-            "chi2" => Statistic::ChiSquare,
-            "power_divergence" => Statistic::PowerDivergence(index),
-            "kuiper" => Statistic::Kuiper,
-            "ks" => Statistic::KolmogorovSmirnov,
-            "chebyshev" => Statistic::Chebyshev,
-            "euclidean" => Statistic::Euclidean,
-            "freedman" => Statistic::Freedman,
-            "mean_digit" => Statistic::MeanDigit,
-            "correlation" => Statistic::Decorrelation,
-            "mad" => Statistic::MeanAbsoluteDeviation,
-            "ssd" => Statistic::SquaredDifferences,
-            "bayes_factor" => Statistic::LogBayesFactor,
-            _ => return Err(OptionError::new_err(format!("unknown statistic {statistic:?}"))),
-        };
-        let laws = laws.as_slice()?;
-        let scorer = if laws.len() == cells {
-            Scorer::fixed(statistic, laws)
-        } else {
-            Scorer::fitted(statistic, laws.to_vec(), cells)
-        };
-        Ok(Self(Arc::new(scorer.map_err(raise)?)))
+    #[pyo3(signature = (until, stop_at = None, critical_rank = 0, open_ended = false))]
+    fn new(until: u64, stop_at: Option<u64>, critical_rank: usize, open_ended: bool) -> Self {
+        let stop_at = stop_at.unwrap_or(StoppingRule::NEVER);
+        Self(StoppingRule { until, stop_at, critical_rank, open_ended })
     }
 
-    fn score(&self, counts: PyReadonlyArray1<'_, u32>) -> PyResult<f64> {
-        let counts = counts.as_slice()?;
-        Counts::Given(counts.to_vec()).check(&self.0).map_err(raise)?;
-        Ok(self.0.score_one(Context::default().level, counts))
+    fn __getnewargs__(&self) -> (u64, u64, usize, bool) {
+        (self.0.until, self.0.stop_at, self.0.critical_rank, self.0.open_ended)
+    }
+
+    #[getter]
+    fn until(&self) -> u64 {
+        self.0.until
+    }
+
+    #[getter]
+    fn critical_rank(&self) -> usize {
+        self.0.critical_rank
     }
 }
 
@@ -81,45 +64,108 @@ impl PyGoodLaws {
 pub(crate) struct PyTest {
     test: Box<dyn TraderTest + Send>,
     /// None for a single sample, which stands as trader 0.
-    book: Option<Arc<Book>>,
+    by_trader: Option<Arc<ByTrader>>,
 }
 
 impl PyTest {
-    fn new(
+    fn new(test: impl TraderTest + Send + 'static, by_trader: Option<&PyByTrader>) -> Self {
+        Self { test: Box::new(test), by_trader: by_trader.map(|own| own.0.clone()) }
+    }
+
+    /// A test of digit counts, scored by the user's statistic if there is one.
+    fn of_digits(
         test: newcomb_core::Result<impl TraderTest + Send + 'static>,
-        book: Option<&PyBook>,
+        counts: Counts,
+        PyScorer { scorer, outside }: &PyScorer,
+        by_trader: Option<&PyByTrader>,
     ) -> PyResult<Self> {
-        Ok(Self { test: Box::new(test.map_err(raise)?), book: book.map(|book| book.0.clone()) })
+        let (test, scorer) = (test.map_err(raise)?, scorer.clone());
+        Ok(match outside.clone() {
+            Some(statistic) => Self::new(Rescored { test, counts, scorer, statistic }, by_trader),
+            None => Self::new(test, by_trader),
+        })
     }
 
     fn check(&self, traders: &[usize]) -> newcomb_core::Result<()> {
-        self.book.as_ref().map_or(Ok(()), |book| book.check(traders))
+        self.by_trader.as_ref().map_or(Ok(()), |by_trader| by_trader.check(traders))
     }
 }
 
-/// Four numbers per trader, then four floats and two counts per track.
-type Advanced<'py> = (Array1<'py, u32>, Array1<'py, f64>, Array1<'py, u64>);
+/// One row per trader, and where there are two axes, one column per score.
+#[derive(IntoPyObject)]
+struct Advanced<'py> {
+    tested: Array1<'py, u32>,
+    groups: Array1<'py, u32>,
+    peak_cell: Array1<'py, u32>,
+    peak_first_cell: Array1<'py, u32>,
+    observed: Array2<'py, f64>,
+    departure: Array2<'py, f64>,
+    critical: Array2<'py, f64>,
+    p_values: Array2<'py, f64>,
+    replicates: Array2<'py, u64>,
+    exceedances: Array2<'py, u64>,
+    unsettled: Array1<'py, bool>,
+}
+
+impl<'py> Advanced<'py> {
+    fn new(
+        py: Python<'py>,
+        (samples, comparisons): (Vec<Sample>, Vec<Comparison>),
+        scores: usize,
+        rule: &StoppingRule,
+    ) -> PyResult<Self> {
+        let sampled = |of: fn(&Sample) -> u32| PyArray1::from_iter(py, samples.iter().map(of));
+        let scored =
+            |of: fn(&Comparison) -> f64| in_rows(py, comparisons.iter().map(of).collect(), scores);
+        let counted =
+            |of: fn(&Comparison) -> u64| in_rows(py, comparisons.iter().map(of).collect(), scores);
+        let traders =
+            || samples.iter().map(|sample| sample.tested > 0).zip(comparisons.chunks(scores));
+        let p_values = traders().flat_map(|(tested, own)| {
+            own.iter().map(move |one| if tested { one.p_value(rule) } else { f64::NAN })
+        });
+        let unsettled =
+            traders().map(|(tested, own)| tested && own.iter().any(|one| one.is_unsettled(rule)));
+        Ok(Self {
+            tested: sampled(|sample| sample.tested),
+            groups: sampled(|sample| sample.groups),
+            peak_cell: sampled(|sample| sample.peak_cell),
+            peak_first_cell: sampled(|sample| sample.peak_first_cell),
+            observed: scored(|one| one.observed)?,
+            departure: scored(|one| one.departure)?,
+            critical: scored(|one| one.critical)?,
+            p_values: in_rows(py, p_values.collect(), scores)?,
+            replicates: counted(|one| one.replicates)?,
+            exceedances: counted(|one| one.exceedances)?,
+            unsettled: PyArray1::from_iter(py, unsettled),
+        })
+    }
+}
 
 #[pymethods]
 impl PyTest {
     #[staticmethod]
-    fn rescaling(book: &PyBook, at: (Option<f64>, Option<f64>), seed: u64) -> PyResult<Self> {
-        Self::new(
-            Ok(RescalingTest { book: book.0.clone(), cut: cut(at), seed: Seed(seed) }),
-            Some(book),
-        )
+    fn rescaling(by_trader: &PyByTrader, at: (Option<f64>, Option<f64>), seed: u64) -> Self {
+        let test = RescalingTest { by_trader: by_trader.0.clone(), cut: cut(at), seed: Seed(seed) };
+        Self::new(test, Some(by_trader))
+    }
+
+    #[staticmethod]
+    fn simulated(by_trader: &PyByTrader, simulation: Py<PyAny>) -> Self {
+        Self::new(Simulated(Callback(simulation)), Some(by_trader))
     }
 
     #[staticmethod]
     fn exact(
-        book: &PyBook,
+        by_trader: &PyByTrader,
         digits: &str,
         scorer: &PyScorer,
         seed: u64,
         limiting: bool,
     ) -> PyResult<Self> {
-        let counts = Counts::Traders(book.0.clone(), digits_named(digits)?);
-        Self::new(ExactTest::new(counts, scorer.0.clone(), Seed(seed), limiting), Some(book))
+        let counts = Counts::Traders(by_trader.0.clone(), digits_named(digits)?);
+        let test = ExactTest::new(counts.clone(), scorer.scorer.clone(), Seed(seed), limiting);
+        Self::of_digits(test, counts, scorer, Some(by_trader))
     }
 
     #[staticmethod]
@@ -129,15 +175,9 @@ impl PyTest {
         seed: u64,
         limiting: bool,
     ) -> PyResult<Self> {
-        Self::new(
-            ExactTest::new(
-                Counts::Given(counts.as_slice()?.to_vec()),
-                scorer.0.clone(),
-                Seed(seed),
-                limiting,
-            ),
-            None,
-        )
+        let counts = Counts::Given(counts.as_slice()?.to_vec());
+        let test = ExactTest::new(counts.clone(), scorer.scorer.clone(), Seed(seed), limiting);
+        Self::of_digits(test, counts, scorer, None)
     }
 
     #[staticmethod]
@@ -147,12 +187,12 @@ impl PyTest {
         seed: u64,
     ) -> PyResult<Self> {
         let values = values.as_slice()?;
-        Self::new(Ok(run(py, |_| SignificandTest::new(values, Seed(seed)))?), None)
+        Ok(Self::new(run(py, |_| SignificandTest::new(values, Seed(seed)))?, None))
     }
 
     #[staticmethod]
     fn basket(
-        book: &PyBook,
+        by_trader: &PyByTrader,
         digits: &str,
         scorer: &PyScorer,
         laws: &PyGoodLaws,
@@ -160,22 +200,20 @@ impl PyTest {
         seed: u64,
     ) -> PyResult<Self> {
         let (digits, law_of_good) = (digits_named(digits)?, law_of_good.as_slice()?.into());
-        Self::new(
-            BasketTest::new(
-                book.0.clone(),
-                digits,
-                laws.0.clone(),
-                law_of_good,
-                scorer.0.clone(),
-                Seed(seed),
-            ),
-            Some(book),
-        )
+        let test = BasketTest::new(
+            by_trader.0.clone(),
+            digits,
+            laws.0.clone(),
+            law_of_good,
+            scorer.scorer.clone(),
+            Seed(seed),
+        );
+        Self::of_digits(test, Counts::Traders(by_trader.0.clone(), digits), scorer, Some(by_trader))
     }
 
     #[staticmethod]
     fn market(
-        book: &PyBook,
+        by_trader: &PyByTrader,
         digits: &str,
         scorer: &PyScorer,
         laws: &PyGoodLaws,
@@ -183,48 +221,37 @@ impl PyTest {
         goods_held: PyReadonlyArray1<'_, u32>,
         seed: u64,
     ) -> PyResult<Self> {
-        let counts = Counts::Traders(book.0.clone(), digits_named(digits)?);
+        let counts = Counts::Traders(by_trader.0.clone(), digits_named(digits)?);
         let weights = GoodWeights::new(weights.as_slice()?.to_vec()).map_err(raise)?;
         let test = MarketTest::new(
-            counts,
+            counts.clone(),
             goods_held.as_slice()?.to_vec(),
             laws.0.clone(),
             weights,
-            scorer.0.clone(),
+            scorer.scorer.clone(),
             Seed(seed),
         );
-        Self::new(test, Some(book))
+        Self::of_digits(test, counts, scorer, Some(by_trader))
     }
 
+    #[pyo3(signature = (traders, rule, replicates = None, exceedances = None))]
     fn advance<'py>(
         &self,
-        py: Python<'py>,
-        traders: PyReadonlyArray1<'_, i64>,
-        resumed: PyReadonlyArray1<'_, u64>,
-        until: u64,
-        stop_at: u64,
-        critical_rank: usize,
+        traders: PyReadonlyArray1<'py, i64>,
+        rule: &PyStoppingRule,
+        replicates: Option<PyReadonlyArray2<'_, u64>>,
+        exceedances: Option<PyReadonlyArray2<'_, u64>>,
     ) -> PyResult<Advanced<'py>> {
-        let (traders, plan) = (indices(&traders), Plan { until, stop_at, critical_rank });
+        let (py, traders, rule) = (traders.py(), indices(&traders), &rule.0);
         let resumed: Vec<(u64, u64)> =
-            resumed.as_slice()?.chunks_exact(2).map(|state| (state[0], state[1])).collect();
-        let (samples, tracks) = run(py, |context| {
+            replicates.zip(exceedances).map_or(Vec::new(), |(all, over)| {
+                all.as_array().iter().copied().zip(over.as_array().iter().copied()).collect()
+            });
+        let advanced = run(py, |context| {
             self.check(&traders)?;
-            driver::advance(self.test.as_ref(), &traders, &resumed, &plan, context)
+            driver::advance(self.test.as_ref(), &traders, &resumed, rule, context)
         })?;
-        let described = |sample: &Sample| {
-            [sample.tested, sample.groups, sample.peak_cell, sample.peak_first_cell]
-        };
-        let scored =
-            |track: &Track| [track.observed, track.departure, track.critical, track.p_value(&plan)];
-        Ok((
-            PyArray1::from_iter(py, samples.iter().flat_map(described)),
-            PyArray1::from_iter(py, tracks.iter().flat_map(scored)),
-            PyArray1::from_iter(
-                py,
-                tracks.iter().flat_map(|track| [track.replicates, track.exceedances]),
-            ),
-        ))
+        Advanced::new(py, advanced, self.test.scores(), rule)
     }
 
     fn null_scores<'py>(
@@ -232,12 +259,12 @@ impl PyTest {
         py: Python<'py>,
         trader: usize,
         replicates: usize,
-    ) -> PyResult<Array1<'py, f64>> {
+    ) -> PyResult<Array2<'py, f64>> {
         let scores = run(py, |context| {
-            self.check(&[trader])
-                .and_then(|()| driver::null_scores(self.test.as_ref(), trader, replicates, context))
+            self.check(&[trader])?;
+            driver::null_scores(self.test.as_ref(), trader, replicates, context)
         })?;
-        Ok(scores.into_pyarray(py))
+        in_rows(py, scores, self.test.scores())
     }
 
     fn null_counts<'py>(
@@ -245,18 +272,33 @@ impl PyTest {
         py: Python<'py>,
         trader: usize,
         blocks: u64,
-    ) -> PyResult<Array1<'py, u32>> {
+    ) -> PyResult<Array2<'py, u32>> {
         let counts = run(py, |context| {
-            self.check(&[trader])
-                .and_then(|()| driver::null_counts(self.test.as_ref(), trader, blocks, context))
+            self.check(&[trader])?;
+            driver::null_counts(self.test.as_ref(), trader, blocks, context)
         })?;
-        Ok(counts.into_pyarray(py))
+        let cells = counts.len() / (blocks as usize * newcomb_core::LANES).max(1);
+        in_rows(py, counts, cells)
     }
 }
 
 /// The three statistics of the two-stage test, and their critical values.
 #[pyclass(name = "TwoStage", module = "newcomb._core", frozen)]
 pub(crate) struct PyTwoStage(TwoStage);
+
+/// Something of V12, V1 and V2.
+#[derive(IntoPyObject)]
+struct Stages<T> {
+    first_two: T,
+    first: T,
+    second: T,
+}
+
+impl<T> From<[T; 3]> for Stages<T> {
+    fn from([first_two, first, second]: [T; 3]) -> Self {
+        Self { first_two, first, second }
+    }
+}
 
 #[pymethods]
 impl PyTwoStage {
@@ -267,14 +309,14 @@ impl PyTwoStage {
 
     fn observe<'py>(
         &self,
-        py: Python<'py>,
-        book: &PyBook,
-        traders: PyReadonlyArray1<'_, i64>,
-    ) -> PyResult<Array1<'py, f64>> {
-        let traders = indices(&traders);
-        Ok(run(py, |context| self.0.observe(&book.0, &traders, context))?
-            .into_flattened()
-            .into_pyarray(py))
+        by_trader: &PyByTrader,
+        traders: PyReadonlyArray1<'py, i64>,
+    ) -> PyResult<Stages<Array1<'py, f64>>> {
+        let (py, traders) = (traders.py(), indices(&traders));
+        let observed = run(py, |context| self.0.observe(&by_trader.0, &traders, context))?;
+        Ok([0, 1, 2]
+            .map(|stage| PyArray1::from_iter(py, observed.iter().map(|own| own[stage])))
+            .into())
     }
 
     fn critical_values(
@@ -284,7 +326,8 @@ impl PyTwoStage {
         alpha: f64,
         kept: usize,
         seed: u64,
-    ) -> PyResult<Stages> {
-        run(py, |context| self.0.critical_values(size, alpha, kept, Seed(seed), context))
+    ) -> PyResult<Stages<f64>> {
+        Ok(run(py, |context| self.0.critical_values(size, alpha, kept, Seed(seed), context))?
+            .into())
     }
 }

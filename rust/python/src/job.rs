@@ -10,8 +10,11 @@ use newcomb_core::{Context, Error, Result};
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-pyo3::import_exception!(newcomb.errors, OptionError);
-pyo3::import_exception!(newcomb.errors, InternalError);
+pyo3::import_exception!(newcomb.base.errors, FileError);
+pyo3::import_exception!(newcomb.base.errors, InternalError);
+pyo3::import_exception!(newcomb.base.errors, LimitError);
+pyo3::import_exception!(newcomb.base.errors, NoVerdictError);
+pyo3::import_exception!(newcomb.base.errors, OptionError);
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -30,7 +33,15 @@ pub(crate) fn configure(threads: usize, progress: Option<Py<PyAny>>) -> Options 
 }
 
 pub(crate) fn raise(error: Error) -> PyErr {
-    OptionError::new_err(error.to_string())
+    match error {
+        Error::NotALaw => OptionError::new_err(error.to_string()),
+        Error::NothingToTest => NoVerdictError::new_err(error.to_string()),
+        Error::TooLarge(limit) => LimitError::new_err(limit),
+        Error::Outside(cause) if cause.is::<PyErr>() => *cause.downcast().expect("it is a PyErr"),
+        _ => InternalError::new_err(format!(
+            "the Rust core refused a call ({error}); please report this"
+        )),
+    }
 }
 
 /// A forked child inherits the pools but not their threads, so each process makes its own.
@@ -62,6 +73,10 @@ pub(crate) fn run<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&Context) -> Result<T> + Send,
 ) -> PyResult<T> {
+    if rayon::current_thread_index().is_some() {
+        // A user's statistic has called back in from the pool, which may have no thread to spare.
+        return py.detach(|| guarded(|| work(&Context::default())));
+    }
     let (threads, progress) = OPTIONS
         .with_borrow(|(threads, progress)| (*threads, progress.as_ref().map(|p| p.clone_ref(py))));
     let (pool, context) = (pool(py, threads)?, &Context::default());

@@ -3,9 +3,12 @@
 mod arrow;
 mod codes;
 mod columns;
+mod convert;
 mod inference;
 mod job;
 mod market;
+mod outside;
+mod scorer;
 mod text;
 mod workbook;
 
@@ -25,14 +28,16 @@ mod _core {
         second_order, significand_statistics, summation, tally,
     };
     #[pymodule_export]
-    use crate::inference::{PyGoodLaws, PyScorer, PyTest, PyTwoStage};
+    use crate::inference::{PyGoodLaws, PyStoppingRule, PyTest, PyTwoStage};
     #[pymodule_export]
     use crate::job::configure;
     #[pymodule_export]
-    use crate::market::{PyBook, PyPools, low_prices};
+    use crate::market::{PyByTrader, PyPools, checksum, low_prices};
+    #[pymodule_export]
+    use crate::scorer::PyScorer;
     #[pymodule_export]
     use crate::text::{
-        PyLabels, encoding_of, number_evidence, read_numbers, text_hashes, text_ranks,
+        PyLabels, encoding_of, number_evidence, placeholders, read_numbers, text_hashes, text_ranks,
     };
     #[pymodule_export]
     use crate::workbook::workbook;

@@ -1,59 +1,41 @@
-//! A market's book, pools and prices.
+//! A market's traders, pools and prices.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use newcomb_core::book::{Book, Columns};
+use newcomb_core::by_trader::ByTrader;
 use newcomb_core::pools::{Basket, Pools, Precision};
-use newcomb_core::rescaling::{Cut, Grouping};
+use newcomb_core::rescaling::Grouping;
 use newcomb_core::sampling::{GoodWeights, Seed};
 use newcomb_core::{prices, profile};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use crate::columns::digits_named;
+use crate::convert::{Array1, Array2, PyColumns, cut, digits_named, in_rows, indices};
 use crate::job::{raise, run};
 
-pub(crate) type Array1<'py, T> = Bound<'py, PyArray1<T>>;
-
-/// Traders, goods, quantities and values.
-#[derive(FromPyObject)]
-pub(crate) struct PyColumns<'py>(
-    PyReadonlyArray1<'py, u32>,
-    PyReadonlyArray1<'py, u32>,
-    PyReadonlyArray1<'py, f64>,
-    PyReadonlyArray1<'py, f64>,
-);
-
-impl PyColumns<'_> {
-    fn borrowed(&self) -> PyResult<Columns<'_>> {
-        Ok(Columns {
-            traders: self.0.as_slice()?,
-            goods: self.1.as_slice()?,
-            quantities: self.2.as_slice()?,
-            values: self.3.as_slice()?,
-        })
-    }
-}
-
-pub(crate) fn indices(traders: &PyReadonlyArray1<'_, i64>) -> Vec<usize> {
-    traders.as_array().iter().map(|&trader| trader as usize).collect()
-}
-
-/// The floor and the ceiling of a market's values.
-pub(crate) fn cut((floor, ceiling): (Option<f64>, Option<f64>)) -> Cut {
-    Cut { floor, ceiling }
-}
-
 /// Transactions arranged by trader.
-#[pyclass(name = "Book", module = "newcomb._core", frozen)]
-pub(crate) struct PyBook(pub(crate) Arc<Book>);
+#[pyclass(name = "ByTrader", module = "newcomb._core", frozen)]
+pub(crate) struct PyByTrader(pub(crate) Arc<ByTrader>);
 
-/// A trader's tested values, their groups (-1 for those that stay put), and the ranges of those values that recur.
-type Groups<'py> = (Array1<'py, f64>, Array1<'py, i64>, Vec<(usize, usize)>);
+/// A trader's tested values, their groups (-1 stays put), and the ranges of values that recur.
+#[derive(IntoPyObject)]
+struct Groups<'py> {
+    values: Array1<'py, f64>,
+    groups: Array1<'py, i64>,
+    bands: Vec<(f64, f64)>,
+}
+
+#[derive(IntoPyObject)]
+struct Habits<'py> {
+    repeated: Array1<'py, u32>,
+    round: Array1<'py, u32>,
+    reused: Array1<'py, u32>,
+}
 
 #[pymethods]
-impl PyBook {
+impl PyByTrader {
     #[new]
     fn new(
         py: Python<'_>,
@@ -61,7 +43,7 @@ impl PyBook {
         keys: PyReadonlyArray1<'_, u64>,
     ) -> PyResult<Self> {
         let (columns, keys) = (columns.borrowed()?, keys.as_slice()?.to_vec());
-        run(py, |_| Ok(Self(Arc::new(Book::new(columns, keys)?))))
+        run(py, |_| Ok(Self(Arc::new(ByTrader::new(columns, keys)?))))
     }
 
     fn sizes<'py>(&self, py: Python<'py>) -> Array1<'py, i64> {
@@ -92,19 +74,21 @@ impl PyBook {
         traders: PyReadonlyArray1<'_, i64>,
         digits: &str,
         tested_at: Option<(Option<f64>, Option<f64>)>,
-    ) -> PyResult<Array1<'py, u32>> {
-        let (book, traders, digits) = (&self.0, indices(&traders), digits_named(digits)?);
+    ) -> PyResult<Array2<'py, u32>> {
+        let (by_trader, traders, digits) = (&self.0, indices(&traders), digits_named(digits)?);
         let of_trader = |&trader: &usize| match tested_at {
             Some(at) => digits.count(
-                &Grouping::new(book.values(trader), book.quantities(trader), cut(at)).values,
+                &Grouping::new(by_trader.values(trader), by_trader.quantities(trader), cut(at))
+                    .values,
             ),
-            None => book.counts(trader, digits),
+            None => by_trader.counts(trader, digits),
         };
         let counts = run(py, |_| {
-            book.check(&traders)
+            by_trader
+                .check(&traders)
                 .map(|()| traders.par_iter().flat_map_iter(of_trader).collect::<Vec<_>>())
         })?;
-        Ok(counts.into_pyarray(py))
+        in_rows(py, counts, digits.cells())
     }
 
     fn grouping<'py>(
@@ -113,35 +97,51 @@ impl PyBook {
         trader: usize,
         at: (Option<f64>, Option<f64>),
     ) -> PyResult<Groups<'py>> {
-        let book = &self.0;
+        let by_trader = &self.0;
         let grouping = run(py, |_| {
-            book.check(&[trader])
-                .map(|()| Grouping::new(book.values(trader), book.quantities(trader), cut(at)))
+            by_trader.check(&[trader]).map(|()| {
+                Grouping::new(by_trader.values(trader), by_trader.quantities(trader), cut(at))
+            })
         })?;
-        let bands = grouping.bands.iter().map(|band| (band.start, band.end)).collect();
+        let ends =
+            |band: &Range<usize>| (grouping.values[band.start], grouping.values[band.end - 1]);
+        let bands = grouping.bands.iter().map(ends).collect();
         let label = |&label: &u32| {
             if grouping.pinned.contains(&(label as usize)) { -1 } else { label.into() }
         };
         let labels = PyArray1::from_iter(py, grouping.labels.iter().map(label));
-        Ok((grouping.values.into_pyarray(py), labels, bands))
+        Ok(Groups { values: grouping.values.into_pyarray(py), groups: labels, bands })
     }
 
-    fn habits<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, u32>> {
+    fn habits<'py>(&self, py: Python<'py>) -> PyResult<Habits<'py>> {
         let habits = run(py, |context| profile::habits(&self.0, context))?;
-        Ok(PyArray1::from_iter(
-            py,
-            habits.iter().flat_map(|habits| [habits.repeated, habits.round, habits.reused]),
-        ))
+        let column =
+            |of: fn(&profile::Habits) -> u32| PyArray1::from_iter(py, habits.iter().map(of));
+        Ok(Habits {
+            repeated: column(|own| own.repeated),
+            round: column(|own| own.round),
+            reused: column(|own| own.reused),
+        })
     }
 
     fn total_values<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, f64>> {
         Ok(run(py, |_| Ok(profile::total_values(&self.0)))?.into_pyarray(py))
     }
+}
 
-    fn fingerprint(&self, py: Python<'_>, good_keys: PyReadonlyArray1<'_, u64>) -> PyResult<u64> {
-        let keys = good_keys.as_slice()?;
-        run(py, |_| profile::fingerprint(&self.0, keys))
-    }
+#[pyfunction]
+#[pyo3(signature = (columns, trader_keys, good_keys, cells))]
+pub(crate) fn checksum(
+    py: Python<'_>,
+    columns: PyColumns<'_>,
+    trader_keys: PyReadonlyArray1<'_, u64>,
+    good_keys: PyReadonlyArray1<'_, u64>,
+    cells: Option<PyReadonlyArray1<'_, u64>>,
+) -> PyResult<u64> {
+    let (columns, traders, goods) =
+        (columns.borrowed()?, trader_keys.as_slice()?, good_keys.as_slice()?);
+    let cells = cells.as_ref().map(|cells| cells.as_slice()).transpose()?;
+    run(py, |_| Ok(profile::checksum(columns, traders, goods, cells)))
 }
 
 /// Each good's unit prices and quantities.
@@ -155,8 +155,12 @@ enum PyBasket<'py> {
     Random(PyReadonlyArray1<'py, f64>, usize, usize),
 }
 
-/// Goods, quantities and values.
-type Simulated<'py> = (Array1<'py, u32>, Array1<'py, f64>, Array1<'py, f64>);
+#[derive(IntoPyObject)]
+struct Simulated<'py> {
+    goods: Array1<'py, u32>,
+    quantities: Array1<'py, f64>,
+    values: Array1<'py, f64>,
+}
 
 #[pymethods]
 impl PyPools {
@@ -171,10 +175,10 @@ impl PyPools {
         py: Python<'py>,
         digits: &str,
         decimals: usize,
-    ) -> PyResult<Array1<'py, f64>> {
+    ) -> PyResult<Array2<'py, f64>> {
         let digits = digits_named(digits)?;
-        Ok(run(py, |context| self.0.laws(digits, Precision::new(decimals)?, context))?
-            .into_pyarray(py))
+        let laws = run(py, |context| self.0.laws(digits, Precision::new(decimals)?, context))?;
+        in_rows(py, laws, digits.cells())
     }
 
     fn simulate<'py>(
@@ -202,12 +206,18 @@ impl PyPools {
                 context,
             )
         })?;
-        Ok((
-            rows.goods.into_pyarray(py),
-            rows.quantities.into_pyarray(py),
-            rows.values.into_pyarray(py),
-        ))
+        Ok(Simulated {
+            goods: rows.goods.into_pyarray(py),
+            quantities: rows.quantities.into_pyarray(py),
+            values: rows.values.into_pyarray(py),
+        })
     }
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct LowPrices<'py> {
+    references: Array1<'py, f64>,
+    margins: Array1<'py, f64>,
 }
 
 #[pyfunction]
@@ -216,9 +226,12 @@ pub(crate) fn low_prices<'py>(
     rows: PyColumns<'_>,
     peers: PyColumns<'_>,
     least_margins: PyReadonlyArray1<'_, f64>,
-) -> PyResult<(Array1<'py, f64>, Array1<'py, f64>)> {
+) -> PyResult<LowPrices<'py>> {
     let (rows, peers, least_margins) =
         (rows.borrowed()?, peers.borrowed()?, least_margins.as_slice()?);
-    let comparison = run(py, |context| prices::low_prices(rows, peers, least_margins, context))?;
-    Ok((comparison.references.into_pyarray(py), comparison.margins.into_pyarray(py)))
+    let found = run(py, |context| prices::low_prices(rows, peers, least_margins, context))?;
+    Ok(LowPrices {
+        references: found.references.into_pyarray(py),
+        margins: found.margins.into_pyarray(py),
+    })
 }

@@ -4,15 +4,15 @@ use arrow_array::{Array, StringViewArray};
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 use newcomb_core::text::{
-    Cell, DecimalMark, Evidence, Labels, ShortKey, ranks, read_number, stable_hash,
+    Cell, DecimalMark, Evidence, Labels, ShortKey, ranks, read_number, stable_hash, without_time,
 };
 use numpy::{IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
 use crate::arrow::text_chunks;
+use crate::convert::Array1;
 use crate::job::run;
-use crate::market::Array1;
 
 /// A null reads as empty text.
 #[inline]
@@ -103,16 +103,24 @@ impl PyLabels {
         )
     }
 
+    fn encode_days<'py>(&mut self, series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
+        self.encode_with(series, without_time, |_, _| None)
+    }
+
     fn texts(&self, start: usize) -> Vec<&str> {
         self.0.texts(start).collect()
     }
 }
 
+#[derive(IntoPyObject)]
+pub(crate) struct Numbers<'py> {
+    numbers: Array1<'py, f64>,
+    unreadable: Array1<'py, bool>,
+    has_units: bool,
+}
+
 #[pyfunction]
-pub(crate) fn read_numbers<'py>(
-    series: &Bound<'py, PyAny>,
-    comma: bool,
-) -> PyResult<(Array1<'py, f64>, Array1<'py, bool>, bool)> {
+pub(crate) fn read_numbers<'py>(series: &Bound<'py, PyAny>, comma: bool) -> PyResult<Numbers<'py>> {
     let (py, chunks) = (series.py(), text_chunks(series)?);
     let (numbers, unreadable) =
         (PyArray1::zeros(py, length(&chunks), false), PyArray1::zeros(py, length(&chunks), false));
@@ -140,16 +148,28 @@ pub(crate) fn read_numbers<'py>(
         };
         Ok(parts.into_par_iter().map(read).reduce(|| false, |a, b| a | b))
     })?;
-    Ok((numbers, unreadable, has_units))
+    Ok(Numbers { numbers, unreadable, has_units })
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Marks {
+    point: u64,
+    comma: u64,
+    ambiguous: u64,
 }
 
 #[pyfunction]
-pub(crate) fn number_evidence(series: &Bound<'_, PyAny>) -> PyResult<(u64, u64, u64)> {
+pub(crate) fn number_evidence(series: &Bound<'_, PyAny>) -> PyResult<Marks> {
     let chunks = text_chunks(series)?;
     let evidence = run(series.py(), |_| {
         Ok(cells(&chunks).map(Evidence::of).reduce(Evidence::default, Evidence::merged))
     })?;
-    Ok((evidence.point, evidence.comma, evidence.ambiguous))
+    Ok(Marks { point: evidence.point, comma: evidence.comma, ambiguous: evidence.ambiguous })
+}
+
+#[pyfunction]
+pub(crate) fn placeholders() -> &'static [&'static str] {
+    newcomb_core::text::PLACEHOLDERS
 }
 
 #[pyfunction]

@@ -10,9 +10,7 @@ use pyo3::prelude::*;
 use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
 
 use crate::arrow::chunks;
-use crate::job::run;
-
-pyo3::import_exception!(newcomb.errors, FileError);
+use crate::job::{FileError, run};
 
 /// Excel's day number of 1 January 1970.
 const EPOCH: i32 = 25_569;

@@ -57,8 +57,8 @@ impl TraderTest for ExactTest {
             .par_iter()
             .with_min_len(64)
             .map(|&trader| observe(&self.scorer, context.level, &self.counts.of(trader), 0));
-        let (samples, tracks) = observed.collect::<Result<_>>()?;
-        Ok(Prepared { null: Box::new(self.null(traders[0], context)?), samples, tracks })
+        let (samples, comparisons) = observed.collect::<Result<_>>()?;
+        Ok(Prepared { null: Box::new(self.null(traders[0], context)?), samples, comparisons })
     }
 
     /// For a large sample, reading its digits and building its tables outweigh the replicates.

@@ -70,6 +70,11 @@ impl TraderTest for MarketTest {
         f64::from(self.shape(trader).goods).to_bits() >> 50
     }
 
+    fn null_name(&self, trader: usize) -> u64 {
+        let Shape { goods, rows } = self.shape(trader);
+        u64::from(goods) << 32 | u64::from(rows)
+    }
+
     fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>> {
         let mut shapes: Vec<Shape> = traders.iter().map(|&trader| self.shape(trader)).collect();
         shapes.sort_unstable();
@@ -78,7 +83,7 @@ impl TraderTest for MarketTest {
             let score = shapes.partition_point(|&shape| shape < self.shape(trader));
             observe(&self.scorer, context.level, &self.counts.of(trader), score)
         });
-        let (samples, tracks) = observed.collect::<Result<_>>()?;
+        let (samples, comparisons) = observed.collect::<Result<_>>()?;
         let cells = self.scorer.cells();
         let null = MarketNull {
             test: self,
@@ -89,7 +94,7 @@ impl TraderTest for MarketTest {
             law_sum: vec![[0.0; LANES]; cells],
             counts: vec![[0; LANES]; cells],
         };
-        Ok(Prepared { null: Box::new(null), samples, tracks })
+        Ok(Prepared { null: Box::new(null), samples, comparisons })
     }
 }
 
@@ -107,7 +112,19 @@ struct MarketNull<'a> {
 }
 
 impl Null for MarketNull<'_> {
-    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
+        self.simulate(block, bars, scores);
+        Ok(())
+    }
+
+    fn counts(&mut self, block: u64) -> &[Lanes<u32>] {
+        self.simulate(block, &[Some(0.0)], &mut [[0.0; LANES]]);
+        &self.counts
+    }
+}
+
+impl MarketNull<'_> {
+    fn simulate(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) {
         let seed = self.test.seed.branch(block);
         let mut rng = seed.rng();
         self.picker.clear();
@@ -145,13 +162,6 @@ impl Null for MarketNull<'_> {
         }
     }
 
-    fn counts(&mut self, block: u64) -> &[Lanes<u32>] {
-        self.draw(block, &[Some(0.0)], &mut [[0.0; LANES]]);
-        &self.counts
-    }
-}
-
-impl MarketNull<'_> {
     fn score(&self, shape: Shape) -> Lanes<f64> {
         self.test.scorer.score(self.level, &self.counts, shape.rows)
     }

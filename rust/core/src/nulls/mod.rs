@@ -13,9 +13,9 @@ pub use basket::BasketTest;
 pub use exact::ExactTest;
 pub use market::MarketTest;
 
-use crate::book::Book;
+use crate::by_trader::ByTrader;
 use crate::digits::Digits;
-use crate::driver::{Null, Sample, Track};
+use crate::driver::{Comparison, Null, Sample};
 use crate::error::require;
 use crate::sampling::{CellLaw, MultinomialSum, Seed};
 use crate::scorer::Scorer;
@@ -24,23 +24,23 @@ use crate::{LANES, Lanes, Result};
 /// Where the observed digit counts come from.
 #[derive(Debug, Clone)]
 pub enum Counts {
-    /// Each trader's values in a book.
-    Traders(Arc<Book>, Digits),
+    /// Each trader's values in a market.
+    Traders(Arc<ByTrader>, Digits),
     /// A single sample, which stands as trader 0.
     Given(Vec<u32>),
 }
 
 impl Counts {
-    fn of(&self, trader: usize) -> Vec<u32> {
+    pub(crate) fn of(&self, trader: usize) -> Vec<u32> {
         match self {
-            Self::Traders(book, digits) => book.counts(trader, *digits),
+            Self::Traders(by_trader, digits) => by_trader.counts(trader, *digits),
             Self::Given(counts) => counts.clone(),
         }
     }
 
     fn size(&self, trader: usize) -> u32 {
         match self {
-            Self::Traders(book, _) => book.values(trader).len() as u32,
+            Self::Traders(by_trader, _) => by_trader.values(trader).len() as u32,
             Self::Given(counts) => counts.iter().sum(),
         }
     }
@@ -102,11 +102,16 @@ pub(crate) fn excess_ratio(count: u32, expected: f64) -> f64 {
 }
 
 /// Score a trader's own counts as score number `score` of its null.
-fn observe(scorer: &Scorer, level: Level, counts: &[u32], score: usize) -> Result<(Sample, Track)> {
+fn observe(
+    scorer: &Scorer,
+    level: Level,
+    counts: &[u32],
+    score: usize,
+) -> Result<(Sample, Comparison)> {
     let tested = counts.iter().sum();
     let (peak_cell, departure) = peak(counts, scorer.law_of(counts)?.probabilities());
     let sample = Sample { tested, groups: tested, peak_cell, peak_first_cell: 0 };
-    Ok((sample, Track::new(score, scorer.score_one(level, counts), departure)))
+    Ok((sample, Comparison::new(score, scorer.score_one(level, counts), departure)))
 }
 
 /// The null of a sum of multinomial samples.
@@ -139,10 +144,11 @@ impl<'a> SumNull<'a> {
 }
 
 impl Null for SumNull<'_> {
-    fn draw(&mut self, block: u64, _: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+    fn draw(&mut self, block: u64, _: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
         self.counts(block);
         scores[0] =
             self.scorer.score(self.level, &self.counts, self.size).map(|score| score * self.scale);
+        Ok(())
     }
 
     fn counts(&mut self, block: u64) -> &[Lanes<u32>] {

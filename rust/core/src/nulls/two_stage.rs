@@ -4,7 +4,7 @@ use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::SumNull;
-use crate::book::Book;
+use crate::by_trader::ByTrader;
 use crate::digits::Digits;
 use crate::driver::Null;
 use crate::error::require;
@@ -54,18 +54,18 @@ impl TwoStage {
     /// The statistics of each of the traders.
     pub fn observe(
         &self,
-        book: &Book,
+        by_trader: &ByTrader,
         traders: &[usize],
         context: &Context,
     ) -> Result<Vec<Stages>> {
-        book.check(traders)?;
+        by_trader.check(traders)?;
         let observe = |&trader: &usize| {
             context.check()?;
-            let counts = book.counts(trader, Digits::FirstTwo);
+            let counts = by_trader.counts(trader, Digits::FirstTwo);
             Ok(self.score::<1>(
                 context.level,
                 counts.as_chunks().0,
-                book.values(trader).len() as u32,
+                by_trader.values(trader).len() as u32,
             )[0])
         };
         traders.par_iter().map(observe).collect()

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::grid::{GRID, Group};
-use crate::book::Buckets;
+use crate::by_trader::Buckets;
 use crate::digits::LeadTable;
 
 /// Groups narrower than this, or closer than this, are taken to share their digits.

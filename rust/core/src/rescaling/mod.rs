@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use groups::{Cut, Grouping};
 
-use crate::book::Book;
+use crate::by_trader::ByTrader;
 use crate::driver::{Prepared, TraderTest};
 use crate::sampling::Seed;
 use crate::{Context, Result};
@@ -23,7 +23,7 @@ use crate::{Context, Result};
 #[derive(Debug)]
 pub struct RescalingTest {
     /// The traders.
-    pub book: Arc<Book>,
+    pub by_trader: Arc<ByTrader>,
     /// Where the market's values were cut off.
     pub cut: Cut,
     /// The root of every trader's stream.
@@ -37,14 +37,17 @@ impl TraderTest for RescalingTest {
 
     fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>> {
         let trader = traders[0];
-        let grouping =
-            Grouping::new(self.book.values(trader), self.book.quantities(trader), self.cut);
+        let grouping = Grouping::new(
+            self.by_trader.values(trader),
+            self.by_trader.quantities(trader),
+            self.cut,
+        );
         let mut null = null::RescalingNull::new(
             &grouping,
-            self.seed.branch(self.book.key(trader)),
+            self.seed.branch(self.by_trader.key(trader)),
             context.level,
         );
-        let (sample, tracks) = null.observe();
-        Ok(Prepared { null: Box::new(null), samples: vec![sample], tracks })
+        let (sample, comparisons) = null.observe();
+        Ok(Prepared { null: Box::new(null), samples: vec![sample], comparisons })
     }
 }

@@ -8,10 +8,10 @@ use super::Grouping;
 use super::grid::{GRID, Grid, Group, PAIRS, SLOT_BITS, SLOTS};
 use super::tables::{Count, Table};
 use crate::digits::Digits;
-use crate::driver::{Null, Sample, Track};
+use crate::driver::{Comparison, Null, Sample};
 use crate::nulls::{excess_ratio, peak};
 use crate::sampling::{Seed, VectorRng};
-use crate::{LANES, Lanes};
+use crate::{LANES, Lanes, Result};
 
 const OVERALL: usize = 0;
 const UNIFORM: usize = 1;
@@ -184,7 +184,7 @@ impl RescalingNull {
     }
 
     /// Score the trader itself, which is the replicate without any shift.
-    pub(super) fn observe(&mut self) -> (Sample, Vec<Track>) {
+    pub(super) fn observe(&mut self) -> (Sample, Vec<Comparison>) {
         let grid = &*GRID;
         let mut counts = [0; PAIRS];
         for &(slot, weight) in self.groups.iter().flat_map(|group| &group.points) {
@@ -212,12 +212,12 @@ impl RescalingNull {
             .map(|(&count, weight)| f64::from(count) * weight)
             .sum();
         // The charges are for eight free shares, and for the choice of one pair in 90.
-        let tracks = vec![
-            Track::new(OVERALL, overall, first_ratio - 8.0),
-            Track::new(UNIFORM, uniform, uniform.max(heavy)),
-            Track::new(SPIKE, spike, spike - libm::log(PAIRS as f64)),
+        let comparisons = vec![
+            Comparison::new(OVERALL, overall, first_ratio - 8.0),
+            Comparison::new(UNIFORM, uniform, uniform.max(heavy)),
+            Comparison::new(SPIKE, spike, spike - libm::log(PAIRS as f64)),
         ];
-        (sample, tracks)
+        (sample, comparisons)
     }
 
     /// Tables pay once the replicates moved one by one have cost about as much as building them.
@@ -343,7 +343,7 @@ fn built<'a, T: Count, const WIDTH: usize>(
 }
 
 impl Null for RescalingNull {
-    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) {
+    fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
         if let Some(bar) = bars[SPIKE] {
             self.spike.set_bar(bar);
         }
@@ -353,6 +353,7 @@ impl Null for RescalingNull {
         } else {
             dispatch!(self.level, _ => self.score_moved(bars, scores));
         }
+        Ok(())
     }
 
     fn counts(&mut self, block: u64) -> &[Lanes<u32>] {

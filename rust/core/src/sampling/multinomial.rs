@@ -7,7 +7,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::ladder::Ladder;
 use super::thresholds::{CAPACITY, Counter, Cuts, MOST_CELLS, Thresholds};
 use super::{Alias, Seed, VectorRng};
-use crate::error::require;
+use crate::Error;
 use crate::{LANES, Lanes, Result};
 
 /// The probabilities of some digit cells, ready for sampling.
@@ -23,7 +23,7 @@ impl CellLaw {
     pub fn new(probabilities: &[f64]) -> Result<Arc<Self>> {
         let total: f64 = probabilities.iter().sum();
         let valid = probabilities.iter().all(|&p| p >= 0.0) && (total - 1.0).abs() < 1e-6;
-        require(valid, "probabilities must be non-negative and sum to 1")?;
+        valid.then_some(()).ok_or(Error::NotALaw)?;
         let probabilities: Box<[f64]> = probabilities.iter().map(|p| p / total).collect();
         Ok(Arc::new(Self {
             thresholds: Thresholds::new(&probabilities),

@@ -58,8 +58,34 @@ impl Evidence {
     }
 }
 
-const NOTHING: [&str; 13] =
-    ["", "-", "--", "–", "—", ".", "n/a", "n.a.", "#n/a", "na", "nan", "null", "none"];
+/// What people and programs write in a cell to say that it is empty, in lower case.
+pub const PLACEHOLDERS: &[&str] = &[
+    "",
+    "-",
+    "--",
+    "---",
+    "–",
+    "—",
+    ".",
+    "?",
+    "n/a",
+    "n.a.",
+    "n/d",
+    "n.d.",
+    "#n/a",
+    "na",
+    "<na>",
+    "nan",
+    "null",
+    "(null)",
+    "none",
+    "nil",
+    "unknown",
+    "(blank)",
+    "not available",
+    "no disponible",
+    "\\n",
+];
 const SIGNS: &str = "$€£¥₹₩₽₴₺₪₫₱₦฿¢¤";
 /// Other words could be multipliers, as in `5k` or `1.2 MIO`, so they make a cell unreadable.
 const WORDS: &[&str] = &[
@@ -106,7 +132,7 @@ fn read_decorated(text: &str, mark: DecimalMark) -> Cell<'_> {
     let (Some(mut start), Some(last)) = (text.find(is_digit), text.rfind(is_digit)) else {
         // An accountant's zero is a dash beside the currency sign.
         let rest = text.trim_matches(|c: char| SIGNS.contains(c) || c.is_whitespace());
-        return if NOTHING.iter().any(|word| word.eq_ignore_ascii_case(rest)) {
+        return if PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(rest)) {
             Cell::Empty
         } else {
             Cell::Unreadable

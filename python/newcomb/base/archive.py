@@ -1,0 +1,80 @@
+"""The format of saved markets and results: a zip of `manifest.json` and Parquet tables."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from newcomb.base import limits
+from newcomb.base.arrays import Record
+from newcomb.base.errors import FileError, LimitError
+from newcomb.base.files import atomically, naming_file
+from newcomb.base.fork import require_polars_threads
+
+_MANIFEST = "manifest.json"
+
+
+def is_archive(path: Path) -> bool:
+    """Say whether newcomb saved this file, as opposed to it being a table."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _MANIFEST in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+@dataclass(frozen=True)
+class Archive:
+    """A saved file that is open."""
+
+    manifest: Record
+    entries: zipfile.ZipFile
+
+    def table(self, name: str) -> pl.DataFrame:
+        return pl.read_parquet(self.entries.read(f"{name}.parquet"))
+
+
+@dataclass(frozen=True)
+class StoredFormat:
+    """What a kind of file is called, and the version in which it is written."""
+
+    kind: str
+    version: int
+
+    def save(
+        self, path: Path, manifest: Record, tables: Iterable[tuple[str, pl.DataFrame]]
+    ) -> None:
+        require_polars_threads("saving")
+        with atomically(path) as file, zipfile.ZipFile(file, "w") as entries:
+            heading = {"format": f"newcomb-{self.kind}", "format_version": self.version}
+            entries.writestr(_MANIFEST, json.dumps(heading | manifest, indent=1))
+            for name, frame in tables:
+                frame.write_parquet(buffer := io.BytesIO())
+                entries.writestr(f"{name}.parquet", buffer.getbuffer())
+
+    @contextmanager
+    def opened(self, path: Path) -> Iterator[Archive]:
+        """Open a file of this or an earlier version. What the block finds missing is damage."""
+        require_polars_threads("loading")
+        with naming_file(str(path)):
+            try:
+                with zipfile.ZipFile(path) as entries:
+                    yield Archive(self._manifest(entries), entries)
+            except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError):
+                raise FileError(f"it is damaged, or not a {self.kind} saved by newcomb") from None
+
+    def _manifest(self, entries: zipfile.ZipFile) -> Record:
+        most = limits.COMPRESSION_RATIO
+        if any(entry.file_size > most * (entry.compress_size + 1) for entry in entries.infolist()):
+            raise LimitError(f"it unpacks to over {most} times its size, which is the limit")
+        manifest: Record = json.loads(entries.read(_MANIFEST))
+        if manifest["format"] != f"newcomb-{self.kind}":
+            raise FileError(f"it is a {manifest['format']}, not a saved {self.kind}")
+        if (version := manifest["format_version"]) > self.version:
+            raise FileError(f"it has format version {version}, which needs a newer newcomb")
+        return manifest

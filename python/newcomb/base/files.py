@@ -1,0 +1,86 @@
+"""Errors that name their file, and writing that is whole or not at all."""
+
+import os
+import secrets
+import shutil
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from io import BufferedWriter
+from pathlib import Path
+
+import polars as pl
+
+from newcomb.base.errors import FileError, LimitError, OptionError, first_line
+
+_FAILURES = (OSError, EOFError, zlib.error, pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+@contextmanager
+def naming_file(name: str) -> Iterator[None]:
+    """Turn whatever goes wrong with a file into one line that starts with its name."""
+    try:
+        yield
+    except (FileError, LimitError) as error:
+        raise type(error)(f"{name}: {error}") from None
+    except _FAILURES as error:
+        cause = (
+            getattr(error, "strerror", None) or f"it is damaged or cut short ({first_line(error)})"
+        )
+        raise FileError(f"{name}: {cause}") from None
+
+
+def check_outputs(
+    outputs: Sequence[tuple[Path | None, Sequence[str]]], inputs: Iterable[Path] = ()
+) -> None:
+    """Refuse, before any work, outputs that cannot be written or would replace an input.
+
+    Each output comes with the endings that it may have, or with none if any will do.
+    """
+    taken = dict.fromkeys(inputs, "an input")
+    for path, suffixes in outputs:
+        if path is None:
+            continue
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise OptionError(f"{path}: the name must end in {' or '.join(suffixes)}")
+        with _failing_as(path):
+            for other, role in taken.items():
+                if path.resolve() == other.resolve() or (
+                    path.exists() and other.exists() and path.samefile(other)
+                ):
+                    raise FileError(f"{path} is also {role}, and would be overwritten")
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise FileError(f"cannot write {path}: it is read-only or not a regular file")
+            probe = _beside(path)
+            probe.touch(exist_ok=False)
+            probe.unlink()
+        taken[path] = "another output"
+
+
+def _beside(path: Path) -> Path:
+    return path.resolve().with_name(f".{secrets.token_hex(8)}.part")
+
+
+@contextmanager
+def _failing_as(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise FileError(
+            f"cannot write {path}: {getattr(error, 'strerror', None) or first_line(error)}"
+        ) from None
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[BufferedWriter]:
+    """Open a file that takes the place of `path` only once it is complete."""
+    with _failing_as(path):
+        draft = _beside(path)
+        try:
+            with draft.open("xb") as file:
+                if path.exists():
+                    shutil.copymode(path, draft)
+                yield file
+            draft.replace(path.resolve())
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,1 +1,0 @@
-"""Bytes to frames and back. The row rules are in `newcomb.market`."""

@@ -1,1 +1,0 @@
-"""Validated transactions, their pools, idealised traders and planted fraud."""

@@ -1,0 +1,151 @@
+"""Self-contained HTML pages. They work offline and print well."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from newcomb.base.arrays import Record, take
+from newcomb.base.files import atomically
+from newcomb.detectors.findings import Exhibit
+from newcomb.output import plots, tables
+from newcomb.output.images import image
+from newcomb.output.sheets import reproduction
+from newcomb.output.templating import render
+from newcomb.screening.result import Order, ScreenRecord
+
+if TYPE_CHECKING:
+    from newcomb.inference.check import CheckRecord
+    from newcomb.studies.result import StudyRecord
+
+# These keep a report small and quick, however large the market.
+_SECTIONS, _LISTED = 10, 300
+
+
+def write_page(page: str, path: Path) -> None:
+    """Write a page, whole or not at all."""
+    with atomically(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _exhibit_view(exhibit: Exhibit) -> Record:
+    view = {"title": exhibit.title, "caption": exhibit.caption, "height": exhibit.table.height}
+    if exhibit.chart:
+        return view | {"image": image(partial(plots.plot_exhibit, exhibit))}
+    return view | {"table": tables.exhibit_table(exhibit, _LISTED)}
+
+
+def trader_view(result: ScreenRecord, row: Record) -> Record:
+    """Gather what a trader's section shows."""
+    case = result.case_of(row)
+    pull = case.declarations.head(10).drop("trader", "currency", strict=False)
+    return {
+        "row": result.with_findings(result.traders.slice(row["rank"] - 1, 1)).row(0, named=True),
+        "finding": case.finding,
+        "exhibits": [_exhibit_view(one) for own in case.exhibits.values() for one in own],
+        "declarations": tables.formatted(pull, *pull.columns),
+    }
+
+
+def screen_view(
+    result: ScreenRecord, order: Order = "evidence", audits: int | None = None
+) -> Record:
+    """Gather the answer, the audit list and the overviews, for the report and the server."""
+    leads = result.audit_list(order, audits)
+    return {
+        "result": result,
+        "order": order,
+        "leads": leads,
+        "audit": tables.trader_table(leads.head(_LISTED)),
+        "overviews": [
+            (own, [_exhibit_view(one) for one in own.exhibits if one.table.height])
+            for own in result.overviews.values()
+        ],
+        "reproduction": reproduction(result),
+    }
+
+
+def screen_page(
+    result: ScreenRecord, order: Order = "evidence", audits: int | None = None, notice: str = ""
+) -> str:
+    """Make a screen's report."""
+    view = screen_view(result, order, audits)
+    leading = view["leads"].head(_SECTIONS).to_dicts()
+    if audits is None:
+        # Each detector's best deserve a section too, however far down the list they are.
+        leading += take(result.traders, result.leading_ranks(0, 2) - 1).to_dicts()
+    rows = {row["rank"]: row for row in leading if result.has_rows(row)}
+
+    def link(row: Record) -> str | None:
+        return f"#trader-{row['rank']}" if row.get("rank") in rows else None
+
+    sections = [trader_view(result, row) for row in rows.values()]
+    return render("screen.html", **view, sections=sections, link=link, notice=notice)
+
+
+def check_page(result: "CheckRecord") -> str:
+    """Make the report on one column."""
+    fits = {
+        **{fit.digits: fit for fit in result.positions.values()},
+        **{fit.digits: fit for fit in list(result.laws.values())[:1]},
+    }
+    frames = {f"{digits.capitalize()}. {fit.verdict}": fit.banded for digits, fit in fits.items()}
+    last_two = result.last_two.table if result.last_two else None
+    others = {
+        "Last two digits, which should be about equally common.": last_two,
+        "Summation: a tall bar is a few large or much repeated amounts.": result.summation,
+        "Second order: the digits of the gaps between sorted values.": result.second_order,
+    }
+    figures = [
+        (image(partial(plots.plot_digits, frame)), caption)
+        for caption, frame in (frames | others).items()
+        if frame is not None
+    ]
+    if result.mantissa_arc:
+        figures.append(
+            (
+                image(partial(plots.plot_arc, result.mantissa_arc)),
+                "Mantissa arc: Benford values balance at the centre.",
+            )
+        )
+    if result.periods is not None:
+        figures.append(
+            (
+                image(partial(plots.plot_periods, result.periods)),
+                "The gap from the law in each period.",
+            )
+        )
+    laws = tables.side_by_side(result.laws) if result.laws else None
+    return render(
+        "check.html", result=result, figures=figures, laws=laws, lists=tables.check_lists(result)
+    )
+
+
+def study_page(result: "StudyRecord") -> str:
+    """Make a study's report."""
+    rates, figures = result.rates, []
+    captions = {
+        "size": "Size: the share of honest traders rejected. The dotted line is the level.",
+        "power": "Power: the share of fraudsters rejected.",
+    }
+    for rate, caption in captions.items():
+        if cells := plots.study_cells(rates, rate).height // len(result.study.tests):
+            height = min(1.3 + cells * max(0.2, 0.09 * len(result.study.tests)), 40)
+            figures.append(
+                (
+                    image(partial(plots.plot_study, rates, rate), 8.6, height, left=2.9),
+                    f"{caption} Bars span two standard errors each way.",
+                )
+            )
+    settings = result.study.model_dump(mode="json", exclude_none=True, exclude={"description"})
+    facts = {
+        "newcomb version": result.version,
+        "market fingerprint": result.fingerprint,
+        **settings,
+    }
+    return render(
+        "study.html",
+        result=result,
+        figures=figures,
+        tables=tables.study_tables(rates),
+        reproduction=facts,
+    )

@@ -1,0 +1,231 @@
+"""Tables for people: which columns, under which headings, in which format.
+
+The terminal, the report, the web application and notebooks all show these.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from newcomb.base.arrays import Record
+from newcomb.base.words import probability
+from newcomb.detectors.findings import KEYS, Exhibit
+
+if TYPE_CHECKING:
+    from newcomb.inference.check import CheckRecord
+    from newcomb.inference.fit import FitRecord
+
+Style: TypeAlias = tuple[str, Callable[[Any], str]]
+"""A column's heading, and how each of its cells is written."""
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """A table whose cells are text."""
+
+    headings: list[str]
+    cells: list[list[str]]
+    numeric: list[bool]
+    records: list[Record]
+    """The values behind each row."""
+    names: list[str]
+
+
+def number(value: float) -> str:
+    """Write a number with thousands separators and no more digits than help."""
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
+
+
+def _money(value: float) -> str:
+    return f"{value:,.2f}" if abs(value) >= 0.1 else f"{value:.3g}"
+
+
+def _whole(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def _percent(value: float) -> str:
+    return "<1%" if 0 < value < 0.005 else f"{value:.0%}"
+
+
+_HEADINGS = {
+    "n_transactions": "Rows",
+    "n": "Values",
+    "p_value": "p-value",
+    "q_value": "q-value",
+    "trader_share": "Of traders",
+    "row_share": "Of rows",
+    "value_share": "Of value",
+}
+# The first ending that fits a column's name decides how its numbers are written.
+_BY_ENDING: list[tuple[tuple[str, ...], Callable[[float], str]]] = [
+    (("_p_value", "_q_value"), probability),
+    (("_share",), _percent),
+    (("_gap", "_at_risk", "_at_stake", "_total_value"), _whole),
+    (("_price", "_value", "_total", "_low", "_high"), _money),
+    (("_effect_size",), "{:.3f}".format),
+]
+
+
+def _style(column: pl.Series) -> Style:
+    name = column.name
+    heading = _HEADINGS.get(name, name.removeprefix("n_").replace("_", " ").capitalize())
+    if column.dtype == pl.Boolean:
+        return heading, lambda holds: "yes" if holds else ""
+    if name == "row" or not column.dtype.is_numeric():
+        return heading, str
+    fitting = (
+        write for ends, write in _BY_ENDING if column.dtype.is_float() and f"_{name}".endswith(ends)
+    )
+    return heading, next(fitting, number)
+
+
+def formatted(frame: pl.DataFrame, *names: str, formats: Mapping[str, Style] = {}) -> TextTable:
+    """Format the named columns that the frame has and that are not empty, or all of them.
+
+    A column `at_limit` is not shown. It marks the rows whose p-value and q-value are upper bounds.
+    """
+    filled = [
+        name for name in names if name in frame and frame[name].null_count() < max(frame.height, 1)
+    ]
+    chosen = [name for name in filled or frame.columns if name != "at_limit"]
+    styles = {name: formats.get(name) or _style(frame[name]) for name in chosen}
+
+    def cell(record: Record, name: str) -> str:
+        write = styles[name][1]
+        if record[name] is None or record[name] != record[name]:
+            return ""
+        is_bound = write is probability and record.get("at_limit")
+        return probability(record[name], is_bound=True) if is_bound else write(record[name])
+
+    records = frame.to_dicts()
+    return TextTable(
+        [heading for heading, _ in styles.values()],
+        [[cell(record, name) for name in chosen] for record in records],
+        [frame[name].dtype.is_numeric() for name in chosen],
+        records,
+        chosen,
+    )
+
+
+def exhibit_frame(exhibit: Exhibit) -> pl.DataFrame:
+    """Give an exhibit as a table. A cloud of points or of replicates is summed up."""
+    table = exhibit.table
+    if exhibit.chart == "histogram":
+        levels = [0.5, 0.95, 0.99, 1]
+        points = np.quantile(table.to_series().to_numpy(), levels, method="inverted_cdf").tolist()
+        names = ["median", "95th percentile", "99th percentile", "largest", "this trader"]
+        return pl.DataFrame(
+            {"point": names, table.columns[0]: [*map(float, points), exhibit.mark]}
+        ).drop_nulls()
+    if exhibit.chart == "scatter" and "own" in table:
+        return table.filter("own").drop("own").unique(maintain_order=True)
+    return table
+
+
+def exhibit_table(exhibit: Exhibit, most_rows: int) -> TextTable:
+    """Format the first rows of an exhibit."""
+    frame = exhibit_frame(exhibit).head(most_rows)
+    return formatted(frame, *frame.columns)
+
+
+def trader_table(traders: pl.DataFrame) -> TextTable:
+    """Show traders with their findings, as those of an audit list have them."""
+    money = ("total_value", "value_at_stake", "duty_at_risk")
+    return formatted(traders, "rank", *KEYS, "grade", "n_transactions", *money, "reason")
+
+
+def study_tables(rates: pl.DataFrame) -> list[tuple[str, TextTable]]:
+    """Lay rates out as the paper does: traders and tests down, and what else varies across."""
+    tables = []
+    is_grid = (
+        rates["m"].null_count() == 0 and rates.n_unique(["m", "n"]) == rates["traders"].n_unique()
+    )
+    for (level, fraud, share), part in rates.group_by(
+        "level", "contamination", "share", maintain_order=True
+    ):
+        rows: dict[tuple[str, str], dict[str, str]] = {}
+        for row in part.iter_rows(named=True):
+            if fraud != "none":
+                down, across = (
+                    row["traders"],
+                    {
+                        f"tau={row['tau']:g} {name}": rate
+                        for name, rate in (("power", "power"), ("FPR", "fpr"))
+                    },
+                )
+            else:
+                down, across = (
+                    (f"n={row['n']}", {f"m={row['m']}": "size"})
+                    if is_grid
+                    else (row["traders"], {"size": "size"})
+                )
+            cells = {
+                name: "-" if row[rate] is None else f"{row[rate]:.3f} ({row[f'{rate}_se']:.3f})"
+                for name, rate in across.items()
+            }
+            rows.setdefault((down, row["test"]), {"Traders": down, "Test": row["test"]}).update(
+                cells
+            )
+        frame = pl.DataFrame(list(rows.values()), infer_schema_length=None)
+        what = (
+            "Size"
+            if fraud == "none"
+            else f"Power and FPR under {fraud} contamination, {100 * share:g}% fraudsters,"
+        )
+        tables.append(
+            (
+                f"{what} at level {level:g} (standard error)",
+                formatted(frame, formats={name: (name, str) for name in frame.columns}),
+            )
+        )
+    return tables
+
+
+def side_by_side(fits: "Mapping[str, FitRecord]") -> TextTable:
+    """Show the observed shares beside those of several laws."""
+    first = next(iter(fits.values()))
+    laws = {name: fit.expected for name, fit in fits.items()}
+    frame = first.table.select("digit", "count", "observed", **laws, z="z")
+    formats = {name: (name[0].upper() + name[1:], "{:.2%}".format) for name in ("observed", *laws)}
+    return formatted(frame, formats=formats | {"z": ("Z", "{:.1f}".format)})
+
+
+def check_lists(result: "CheckRecord", top: int = 10) -> list[tuple[str, TextTable]]:
+    """Show the leading entries of each of the auditor's lists that has any."""
+    shares = {name: (name.capitalize(), "{:.2%}".format) for name in ("observed", "expected")}
+    last_two = result.last_two.table if result.last_two else None
+    peaks = {
+        "Most common last two digits": last_two,
+        "Summation: largest shares of the total": result.summation,
+    }
+    peaks["Second order: most common digits of the gaps"] = result.second_order
+    lists = [
+        (
+            title,
+            formatted(
+                frame.sort("observed", descending=True, maintain_order=True).head(5),
+                formats=shares | {"digit": ("Digits", "{:02}".format)},
+            ),
+        )
+        for title, frame in peaks.items()
+        if frame is not None
+    ]
+    if result.duplicates is not None and result.duplicates.height:
+        lists.append(("Most repeated values", formatted(result.duplicates.head(top))))
+    if (rows := result.suspect_rows) is not None:
+        title = (
+            f"Largest of the {rows.height:,} values starting with {result.suspect_digits}, the "
+            "pair most in excess"
+        )
+        lists.append(
+            (title, formatted(rows.head(top), "row", "declaration", "date", "trader", "value"))
+        )
+    if result.periods is not None:
+        lists.append(("By period", formatted(result.periods, *result.periods.columns)))
+    return lists

@@ -1,0 +1,124 @@
+"""Results as plain text."""
+
+import textwrap
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from newcomb.data.quality import Quality
+from newcomb.detectors.findings import Exhibit
+from newcomb.output import tables
+from newcomb.output.tables import TextTable, formatted
+from newcomb.screening.cases import LiveCase, SavedCase
+from newcomb.screening.result import Order, ScreenRecord
+
+if TYPE_CHECKING:
+    from newcomb.inference.check import CheckRecord
+    from newcomb.studies.result import StudyRecord
+
+_WIDTH = 100
+_LONGEST_CELL = 60
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, with which a name in the data could drive the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def table_text(table: TextTable) -> str:
+    """Align a table's columns."""
+    rows = [
+        [
+            printable(cell if len(cell) <= _LONGEST_CELL else cell[: _LONGEST_CELL - 3] + "...")
+            for cell in row
+        ]
+        for row in [table.headings, *table.cells]
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    aligned = (
+        "  ".join(
+            cell.rjust(width) if numeric else cell.ljust(width)
+            for cell, width, numeric in zip(row, widths, table.numeric, strict=True)
+        )
+        for row in rows
+    )
+    return "\n".join(f"  {line}".rstrip() for line in aligned)
+
+
+def paragraphs(*texts: str) -> str:
+    """Wrap each text to the width of a terminal."""
+    return "\n".join(
+        textwrap.fill(printable(text), _WIDTH, break_on_hyphens=False) for text in texts
+    )
+
+
+def quality_text(quality: Quality) -> str:
+    """State which columns were taken, and account for every row."""
+    taken = ", ".join(f"{role} = {name}" for role, name in quality.columns.items())
+    return "\n".join(
+        printable(line)
+        for line in [*([f"Columns: {taken}"] if taken else []), quality.account(), *quality.notes]
+    )
+
+
+def exhibit_text(exhibit: Exhibit, most_rows: int = 100) -> str:
+    """Show an exhibit as a titled table."""
+    table = table_text(tables.exhibit_table(exhibit, most_rows))
+    return "\n".join(filter(None, [printable(exhibit.title), table, paragraphs(exhibit.caption)]))
+
+
+def screen_text(
+    result: ScreenRecord, top: int = 10, order: Order = "evidence", audits: int | None = None
+) -> str:
+    """Summarise a screen. With `audits` or an order by value, the audit list is shown too."""
+    parts = [paragraphs(result.headline, "A flag is a lead for audit, not a finding of fraud.")]
+    parts += [paragraphs(f"Caution: {caution}") for caution in result.cautions]
+    for overview in result.overviews.values():
+        headline = [overview.headline] * (overview.headline != result.headline)
+        parts.append(paragraphs(*headline, *overview.notes))
+        for exhibit in overview.exhibits:
+            rows = min(exhibit.table.height, top if "trader" in exhibit.table else 100)
+            parts += [exhibit_text(exhibit, rows)] if rows else []
+    if audits is not None or order != "evidence":
+        leads = result.audit_list(order, top if audits is None else audits)
+        parts.append(f"Audit list, by {order}\n{table_text(tables.trader_table(leads))}")
+    return "\n\n".join(filter(None, [*parts, quality_text(result.quality)]))
+
+
+def case_text(trader: str, case: LiveCase | SavedCase) -> str:
+    """Show all the evidence on one trader."""
+    pull = Exhibit("Declarations to pull first", case.declarations.head(10))
+    exhibits = [one for own in [*case.exhibits.values(), [pull]] for one in own if one.table.height]
+    return "\n\n".join([paragraphs(f"{trader}: {case.finding}"), *map(exhibit_text, exhibits)])
+
+
+def check_text(result: "CheckRecord") -> str:
+    """Summarise every analysis of one column."""
+    parts = [paragraphs(result.verdict)]
+    if result.laws:
+        parts.append("Shares of each digit\n" + table_text(tables.side_by_side(result.laws)))
+    if (tests := result.table).height:
+        parts.append("Tests (an effect size under 0.1 is slight)\n" + table_text(formatted(tests)))
+    for title, frame in tables.check_lists(result):
+        parts.append(f"{title}\n{table_text(frame)}")
+    skipped = [f"Not done ({name}): {reason}." for name, reason in result.skipped.items()]
+    return "\n\n".join(
+        [*parts, *([paragraphs(*skipped)] if skipped else []), quality_text(result.quality)]
+    )
+
+
+def study_text(result: "StudyRecord") -> str:
+    """Lay a study's rates out as the paper does."""
+    parts = [paragraphs(result.study.description or result.study.name)]
+    parts += [f"{title}\n{table_text(table)}" for title, table in tables.study_tables(result.rates)]
+    return "\n\n".join(parts + ([quality_text(result.quality)] if result.quality.columns else []))
+
+
+def frame_text(frame: pl.DataFrame) -> str:
+    """Show any frame under its own column names, with three decimals."""
+    formats = {
+        name: (name, "{:.3f}".format if dtype.is_float() else str)
+        for name, dtype in frame.schema.items()
+    }
+    return table_text(formatted(frame, formats=formats))

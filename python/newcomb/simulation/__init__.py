@@ -1,0 +1,1 @@
+"""Synthetic markets, simulated traders and planted fraud."""
