@@ -80,7 +80,9 @@ def test_a_finding_names_the_traders_own_digits(cheats, tmp_path):
     for trader, sentence in sentences.items():
         assert result.dossier(trader).finding.startswith(sentence)
         assert sentence in shown(result, tmp_path)
-    assert result.dossier(result.traders["trader"][30]).finding.endswith("Nothing unusual in the digits.")
+    assert result.dossier(result.traders["trader"][30]).finding.endswith(
+        "Nothing unusual in the digits."
+    )
 
 
 @pytest.mark.parametrize(("factor", "larger"), [(0.001, "gap"), (1, "invented")])

@@ -201,7 +201,8 @@ def stack_frames(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def take(frame: pl.DataFrame, rows: Index) -> pl.DataFrame:
     """Pick rows by their numbers."""
-    return pl.DataFrame([column.gather(rows) for column in frame])
+    numbers = pl.Series(rows.astype(np.uint32, copy=False))
+    return pl.DataFrame([column.gather(numbers) for column in frame])
 
 
 def where(frame: pl.DataFrame, chosen: Mask | pl.Series) -> pl.DataFrame:
@@ -211,7 +212,7 @@ def where(frame: pl.DataFrame, chosen: Mask | pl.Series) -> pl.DataFrame:
 
 def joined(frame: pl.DataFrame, *columns: pl.Series) -> pl.DataFrame:
     """Add columns, or replace those of the same names."""
-    return pl.DataFrame({column.name: column for column in (*frame, *columns)})
+    return pl.DataFrame(list({column.name: column for column in (*frame, *columns)}.values()))
 
 
 def only(frame: pl.DataFrame, *names: str) -> pl.DataFrame:

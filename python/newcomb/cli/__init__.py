@@ -1,5 +1,6 @@
 """The `newcomb` command. Nothing heavy loads until a command has been chosen."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -95,7 +96,9 @@ def _own_the_process(threads: str | None) -> None:
     if threads and threads.isdecimal() and 0 < int(threads) <= (os.cpu_count() or 1):
         os.environ["POLARS_MAX_THREADS"] = threads
     # Loading libraries makes many objects and no garbage, so early collections only cost time.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
+    # Nor need they be searched for cycles on the way out, which takes as long as a small screen.
+    atexit.register(gc.freeze)
     # As an exception, a termination still removes temporary files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
