@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from newcomb.reading.typed import Typed
 
 
 def work(frame):
@@ -203,9 +204,9 @@ def test_partitions_are_private_and_removed_on_failure(frame, tmp_path):
 
 
 def test_a_streamed_source_is_spilled_in_pieces(frame, tmp_path, monkeypatch):
-    monkeypatch.setattr("newcomb.reading.source.BATCH_ROWS", 4_000)
+    monkeypatch.setattr(Typed.blocks, "__defaults__", (4_000,))
     # Only the later rows show the currency, which must still be that of all.
-    marked = pl.when(pl.int_range(pl.len()) > 20_000).then(pl.lit("$")).otherwise(
+    marked = pl.when(pl.int_range(pl.len()) > 9_000).then(pl.lit("$")).otherwise(
         pl.lit("")
     ) + pl.col("value").cast(pl.String)
     frame.sample(fraction=1, shuffle=True, seed=0).with_columns(value=marked).write_parquet(

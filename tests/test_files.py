@@ -11,7 +11,7 @@ import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 from newcomb.base import limits
-from newcomb.reading import text
+from newcomb.reading import containers
 from python_calamine import CalamineWorkbook
 
 COLUMNS = ["trader", "product", "quantity", "value"]
@@ -136,7 +136,7 @@ def test_a_workbook_with_titles_notes_and_mixed_cells(tmp_path):
 
 
 def test_blocks_end_where_records_do(saved, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(containers, "BLOCK_BYTES", 256)
     content = "trader,value\r\n" + "plain,1.5\r\n" * 100 + '"Peña\r\nLtda",2.5\r\n' * 200
     rows = nc.read(saved(content.encode("cp1252"))).transactions
     assert rows["row"].to_list() == list(range(2, 302))
@@ -209,11 +209,12 @@ def test_broken_files_get_one_line_and_status_two(run, saved, name, command):
 
 
 def test_files_that_unpack_too_far_are_refused(saved, monkeypatch):
-    monkeypatch.setattr(text, "BLOCK_BYTES", 2**16)
+    monkeypatch.setattr(containers, "BLOCK_BYTES", 2**16)
     with pytest.raises(nc.LimitError, match="unpacks"):
         nc.read(saved(gzip.compress(b"trader,value\n" + b"\n" * 2_000_000)))
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1_000)
     with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("[Content_Types].xml", "")
         archive.writestr("xl/workbook.xml", bytes(2_000))
     with pytest.raises(nc.LimitError, match="unpacks"):
         nc.read(saved(buffer.getvalue()))

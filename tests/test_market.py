@@ -68,49 +68,6 @@ def test_numeric_ids_become_text_and_numbers_keep_their_digits():
     assert nc.Market({"trader": [1], "value": [Decimal("0.29")]}).transactions["value"][0] == 0.29
 
 
-def columns(*names, **options):
-    return nc.Market(
-        {name: [str(at + 1)] for at, name in enumerate(names)}, **options
-    ).quality.columns
-
-
-@pytest.mark.parametrize(
-    "names",
-    [
-        ("Importatore", "Codice NC", "Massa netta", "Valore statistico"),
-        ("importer.id", "tariff.code", "Net Wt. (Kg)", "cif.value"),
-        ("CODE OPERATEUR", "PRODUCT_NC", "poids net", "VALUE_IN_EUROS"),
-        ("Код ЄДРПОУ", "Код УКТЗЕД", "QUANTITY_IN_KG", "Item Price"),
-        ("NUM_UNICO_IMPORTADOR", "ARANC-NAC", "CANT-MERC", "CIF-ITEM"),
-        ("IEC", "CTH_HSCODE", "Net_weight_itm", "TOTAL_ASS_VALUE"),
-    ],
-)
-def test_usual_names_beat_the_traps(names):
-    assert tuple(columns("DECLARANT", "CIF", *names).values()) == names
-
-
-def test_equal_candidates_are_never_guessed_between():
-    with pytest.raises(
-        nc.ColumnError,
-        match=r"'CIF Value' \(#2\) and 'Statistical_value' \(#3\): choose with --value",
-    ):
-        columns("EORI", "CIF Value", "Statistical_value")
-    assert (
-        columns("EORI", "CIF Value", "Statistical_value", value="cif value")["value"] == "CIF Value"
-    )
-    assert (
-        columns("EORI", "CIF Value", "Statistical_value", value="#3")["value"]
-        == "Statistical_value"
-    )
-    assert "quantity" not in columns("EORI", "value", "qty", quantity="")
-    assert (
-        nc.Market({"EORI": ["1"], "Qty": [" "], "Kg Neto": ["2"], "value": ["3"]}).quality.columns[
-            "quantity"
-        ]
-        == "Kg Neto"
-    )
-
-
 def amounts(values, quantities=None, **options):
     table = {
         "trader": ["A"] * len(values),

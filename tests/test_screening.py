@@ -97,7 +97,12 @@ def test_degenerate_tables_give_a_sensible_result(test, values, tmp_path):
     ("table", "options", "error", "message"),
     [
         ({"trader": [], "value": []}, {}, nc.DataError, "has no rows"),
-        ({"trader": ["A"], "cost": [1]}, {}, nc.ColumnError, "no value column .* 'trader', 'cost'"),
+        (
+            {"trader": ["A"], "cargo": [1]},
+            {},
+            nc.ColumnError,
+            "no value column .* 'trader', 'cargo'",
+        ),
         ({"trader": ["A"], "value": [None]}, {}, nc.DataError, r"no usable rows: .*\(1 no value\)"),
         ({"trader": ["A"], "value": [True]}, {}, nc.DataError, "expected numbers"),
         ({"trader": [[1]], "value": [1]}, {}, nc.DataError, "not text"),

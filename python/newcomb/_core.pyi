@@ -8,35 +8,42 @@ from numpy.typing import NDArray
 __all__ = [
     "VERSION",
     "ByTrader",
+    "Decoder",
     "GoodLaws",
     "Labels",
+    "NumberReader",
+    "Pattern",
     "Pools",
     "Scorer",
+    "Splitter",
     "StoppingRule",
     "Test",
+    "Texts",
     "TwoStage",
+    "Workbook",
     "checksum",
     "collapsed_sum",
     "configure",
     "count_codes",
+    "currencies",
     "decimals_used",
-    "encoding_of",
     "floats",
     "last_two",
     "leads",
     "low_prices",
     "mantissa_centre",
     "most_repeated",
-    "number_evidence",
-    "placeholders",
-    "read_numbers",
     "recode",
     "second_order",
     "significand_statistics",
+    "spelling_keys",
     "summation",
     "tally",
     "text_hashes",
+    "text_lengths",
     "text_ranks",
+    "tidied",
+    "without_noise",
     "workbook",
 ]
 
@@ -94,7 +101,28 @@ class _Numbers(TypedDict):
 class _Marks(TypedDict):
     point: int
     comma: int
-    ambiguous: int
+    point_or_thousands: int
+    comma_or_thousands: int
+
+@type_check_only
+class _Records(TypedDict):
+    pieces: list[list[Texts]]
+    fields: _U32
+    filled: _U32
+    length: int
+    fault: str | None
+
+@type_check_only
+class _Merge(TypedDict):
+    column: int
+    top: int
+    bottom: int
+
+@type_check_only
+class _Sheet(TypedDict):
+    rows: _U32
+    columns: dict[int, Texts]
+    merges: list[_Merge]
 
 @type_check_only
 class _LowPrices(TypedDict):
@@ -170,18 +198,21 @@ def collapsed_sum(values: _F64) -> _Sum: ...
 def significand_statistics(values: _F64) -> _Significands:
     """Compute the sum-invariance Q and the fractional-significand distance."""
 
-def read_numbers(series: pl.Series, comma: bool) -> _Numbers:
-    """Parse text: the numbers, which cells are unreadable, and whether any names a currency."""
-
-def number_evidence(series: pl.Series) -> _Marks:
-    """Count the cells that need a decimal point, that need a comma, and that differ by it."""
-
-def encoding_of(bytes: bytes) -> str: ...
-def workbook(sheets: list[tuple[str, list[pl.Series]]]) -> bytes:
+def workbook(sheets: list[tuple[str, list[pl.Series]]], comment: str) -> bytes:
     """Make an Excel file of unchunked columns of text, Float64, booleans or dates."""
 
 def checksum(columns: _Columns, trader_keys: _U64, good_keys: _U64, cells: _U64 | None) -> int: ...
-def placeholders() -> list[str]: ...
+def currencies() -> list[tuple[str, int]]: ...
+def without_noise(values: _F64) -> _F64:
+    """Round to the 15 digits that a spreadsheet shows."""
+
+def tidied(series: pl.Series) -> Texts:
+    """Strip cells of padding and guards, and empty the placeholders."""
+
+def spelling_keys(series: pl.Series) -> _U64:
+    """Hash names so that their spellings agree."""
+
+def text_lengths(series: pl.Series) -> _U32: ...
 def text_hashes(series: pl.Series) -> _U64: ...
 def text_ranks(series: pl.Series) -> _U32: ...
 def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> _LowPrices:
@@ -191,9 +222,46 @@ def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> _LowPric
 class Labels:
     def __new__(cls) -> Labels: ...
     def encode(self, series: pl.Series) -> _U32: ...
-    def encode_units(self, series: pl.Series, comma: bool) -> _U32: ...
     def encode_days(self, series: pl.Series) -> _U32: ...
-    def texts(self, start: int) -> list[str]: ...
+    def texts(self, start: int) -> Texts: ...
+
+@final
+class Texts:
+    def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]: ...
+
+@final
+class Pattern:
+    def __new__(cls, pattern: str) -> Pattern: ...
+    def found_in(self, series: pl.Series) -> NDArray[np.bool_]: ...
+
+@final
+class NumberReader:
+    def __new__(cls, units: list[str]) -> NumberReader: ...
+    def read(self, series: pl.Series, comma: bool) -> _Numbers: ...
+    def units(self, series: pl.Series, comma: bool) -> Texts: ...
+    def evidence(self, series: pl.Series) -> _Marks:
+        """Count the cells that need a decimal point, that need a comma, and that differ by it."""
+
+@final
+class Decoder:
+    def __new__(cls, sample: bytes) -> Decoder: ...
+    @property
+    def name(self) -> str: ...
+    def decode(self, bytes: bytes, is_last: bool) -> bytes: ...
+
+@final
+class Splitter:
+    def __new__(cls, separator: int, width: int, longest_field: int) -> Splitter: ...
+    def head(self, bytes: bytes, count: int) -> list[list[str]]: ...
+    def split(self, bytes: bytes, wanted: list[int], is_last: bool) -> _Records:
+        """Give the wanted columns of the records that are not blank, and the shapes of all."""
+
+@final
+class Workbook:
+    def __new__(cls, content: bytes) -> Workbook: ...
+    def visibility(self) -> list[tuple[str, bool]]: ...
+    def sheet(self, name: str, most_cells: int) -> _Sheet:
+        """Give the rows and columns that are not blank, numbered from 0, as text."""
 
 @final
 class ByTrader:

@@ -5,6 +5,8 @@ thread pool does not survive a fork, so a forked worker that touched it would ha
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -66,13 +68,75 @@ def as_series(values: ColumnLike) -> pl.Series:
     try:
         if _is_pandas(column):
             column = _from_pandas(column)
-        if isinstance(column, np.ma.MaskedArray) or getattr(column, "dtype", None) == np.dtype("O"):
-            column = column.tolist()
-        if isinstance(column, np.ndarray) or hasattr(column, "__arrow_c_stream__"):
+        if isinstance(column, np.ndarray):
+            return _from_numpy(column)
+        if hasattr(column, "type"):
+            return pl.Series(_from_arrow(column))
+        if hasattr(column, "__arrow_c_stream__"):
             return pl.Series(column)
-        return pl.Series(column if hasattr(column, "type") else list(column), strict=False)
+        return _from_objects(list(column))
     except _CONVERSION_ERRORS as error:
         raise DataError(f"cannot read the column: {first_line(error)}") from None
+
+
+def _from_numpy(column: Array) -> pl.Series:
+    if isinstance(column, np.ma.MaskedArray):
+        gap: Any = {"f": np.nan, "M": np.datetime64("NaT")}.get(column.dtype.kind)
+        return _from_objects(column.tolist()) if gap is None else _from_numpy(column.filled(gap))
+    if column.dtype.kind in "Mm" and np.datetime_data(column.dtype)[0] not in ("ms", "us", "ns"):
+        is_days = column.dtype == np.dtype("datetime64[D]")
+        column = column if is_days else column.astype(f"{column.dtype.kind}8[ms]")
+    return _from_objects(column.tolist()) if column.dtype.kind == "O" else pl.Series(column)
+
+
+def _from_arrow(column: Any) -> Any:
+    """Put aside the types that Polars lacks: zones such as +05:30, and 256-bit decimals."""
+    if getattr(column.type, "tz", None):
+        from pyarrow.compute import local_timestamp
+
+        return local_timestamp(column)
+    if str(column.type).startswith("decimal256"):
+        return column.cast("string").cast("float64")
+    return column
+
+
+def _exact(cell: object) -> str | None:
+    """Write a cell of a mixed column. An exponent keeps 1.125 from reading as 1,125."""
+    if not isinstance(cell, float | Decimal):
+        return None if cell is None else str(cell)
+    text = str(cell).removesuffix(".0")
+    return text + "e0" * ("." in text and "e" not in text.lower())
+
+
+def _from_objects(cells: list[Any]) -> pl.Series:
+    """Make a column without letting its first cell decide what becomes of the others."""
+    kinds = set(map(type, cells))
+    if any(issubclass(kind, np.generic) for kind in kinds):
+        # Through text, so that a float32 keeps the digits that it prints with.
+        cells = [
+            float(str(cell))
+            if isinstance(cell, np.floating)
+            else cell.item()
+            if isinstance(cell, np.generic)
+            else cell
+            for cell in cells
+        ]
+        kinds = set(map(type, cells))
+    kinds.discard(type(None))
+    if any(issubclass(kind, datetime) for kind in kinds):
+        # The day on the clock where the time was taken, whatever its zone.
+        cells = [
+            cell.replace(tzinfo=None) if isinstance(cell, datetime) else cell for cell in cells
+        ]
+    if len(kinds) < 2:
+        return pl.Series(cells, strict=False)
+    if kinds <= {int, float, Decimal} and all(
+        abs(cell) < 2**53 for cell in cells if type(cell) is int
+    ):
+        return pl.Series(
+            [cell if cell is None else float(cell) for cell in cells], dtype=pl.Float64
+        )
+    return texts("", list(map(_exact, cells)))
 
 
 def as_frame(table: TableLike) -> pl.DataFrame:
@@ -87,6 +151,9 @@ def as_frame(table: TableLike) -> pl.DataFrame:
             return _of_columns(foreign.items())
         if hasattr(foreign, "column_names"):
             return _of_columns(zip(foreign.column_names, foreign.columns, strict=True))
+        if isinstance(foreign, Sequence) and all(isinstance(row, Mapping) for row in foreign):
+            keys = dict.fromkeys(key for row in foreign for key in row)
+            return _of_columns((key, [row.get(key) for row in foreign]) for key in keys)
         if not isinstance(foreign, Sequence):
             require_polars_threads(f"reading a {type(foreign).__name__}")
         if isinstance(foreign, pl.LazyFrame):
@@ -112,8 +179,12 @@ def _is_pandas(data: object) -> bool:
 
 
 def _from_pandas(column: Any) -> Any:
-    """Unwrap a pandas column without PyArrow, which the user may not have."""
+    """Unwrap a pandas column, as NumPy or Arrow."""
     dtype = column.dtype
+    if getattr(dtype, "tz", None):
+        return column.dt.tz_localize(None).to_numpy()
+    if str(dtype) == "category" and dtype.categories.dtype.kind == "f":
+        return column.astype(dtype.categories.dtype).to_numpy()
     if getattr(dtype, "storage", None) == "pyarrow":
         return column.array.__arrow_array__()
     if dtype.kind == "f":
@@ -151,8 +222,10 @@ def as_floats(series: pl.Series) -> Floats:
     return _core.floats(numeric(series))
 
 
-def texts(name: str, items: Sequence[str | None]) -> pl.Series:
+def texts(name: str, items: Sequence[str | None] | _core.Texts) -> pl.Series:
     """Make a column of text."""
+    if isinstance(items, _core.Texts):
+        return pl.Series(name, items)
     return pl.Series(name, items, dtype=pl.String)
 
 

@@ -25,6 +25,8 @@ class ColumnError(DataError):
     """A needed column is missing, or several could be it."""
 
     code = "bad_column"
+    flags = ""
+    """Where it is a tie, the flags that settle it for the first of the candidates."""
 
 
 class AmbiguityError(DataError):

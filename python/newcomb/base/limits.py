@@ -2,7 +2,11 @@
 
 COLUMNS = 5_000
 FIELD_CHARACTERS = 100_000
+LINE_BYTES = 8 * 2**20
 TITLE_ROWS = 200
+HEADER_ROW = 10_000
+HEADERS = 500
+SHEET_CELLS = 100_000_000
 DECOMPRESSED_BYTES = 256 * 2**30
 WORKBOOK_BYTES = 2 * 2**30
 # Ordinary tables shrink about tenfold, and one of a single repeated row several hundredfold.

@@ -5,24 +5,31 @@ import gc
 import importlib
 import io
 import os
+import shlex
 import signal
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from typing import NoReturn
 
-from newcomb.base.errors import NewcombError
+from newcomb.base.errors import ColumnError, NewcombError
 
 _BAD_INPUT, _INTERRUPTED = 2, 130
 COMMANDS = {
     "demo": "screen a synthetic market with planted fraud, and write a report",
+    "inspect": "show which columns of a file would be taken, and why",
     "screen": "rank the traders in files of declarations",
     "check": "run every test and diagnostic on one column",
     "simulate": "write a market with known fraudsters",
     "study": "estimate size and power over a grid of conditions",
     "serve": "run the web application, on this computer only",
 }
-_OPERANDS = {"screen": " FILE...", "check": " FILE...", "study": " NAME|FILE.toml"}
+_OPERANDS = {
+    "inspect": " FILE...",
+    "screen": " FILE...",
+    "check": " FILE...",
+    "study": " NAME|FILE.toml",
+}
 
 
 class _Parser(ArgumentParser):
@@ -77,9 +84,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         command.run(vars(parser.parse_args(words[1:])))
         sys.stdout.flush()
     except NewcombError as error:
-        from newcomb.output.terminal import printable
+        from newcomb.output.terminal import lines, printable
 
-        print(f"newcomb: error: {printable(str(error))}", file=sys.stderr)
+        message = printable(str(error))
+        if isinstance(error, ColumnError) and error.flags:
+            command_line = f"newcomb {shlex.join(words)} {error.flags}"
+            message = lines(f"{error}\nTo take the first of each, run:\n  {command_line}")
+        print(f"newcomb: error: {message}", file=sys.stderr)
         return _BAD_INPUT
     except KeyboardInterrupt:
         print("newcomb: interrupted", file=sys.stderr)

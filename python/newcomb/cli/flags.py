@@ -69,7 +69,8 @@ def add_flags(
 def _add_flag(group: _ActionsContainer, name: str, fields: list[FieldInfo], spec: Record) -> None:
     flag, words, default = name.replace("_", "-"), fields[0].description or "", fields[0].default
     if spec.get("action") == "append":
-        flag, words = flag.removesuffix("s"), f"{words} It may be repeated."
+        singular = flag.removesuffix("s")
+        flag, words = flag if singular in ROLES else singular, f"{words} It may be repeated."
     elif spec.get("action") == "store_false":
         flag, words = f"no-{flag}", f"Do not {words[:1].lower()}{words[1:]}"
     elif type(default) in (str, int, float) and all(own.default == default for own in fields):

@@ -18,7 +18,7 @@ from newcomb.data.text import TextColumn, combined
 from newcomb.laws.digits import Digits
 
 Derived = TypeVar("Derived")
-_FORMAT = StoredFormat("market", 1)
+_FORMAT = StoredFormat("market", 2)
 
 
 class ValidMarket:
@@ -71,8 +71,8 @@ class ValidMarket:
 
     @property
     def quantities(self) -> Floats:
-        """The quantity of each row, or NaN where it has none."""
-        return _read_only(self.rows.quantity)
+        """The weight of each row, or else its quantity, or NaN where it has neither."""
+        return _read_only(self.rows.measure)
 
     @property
     def traders(self) -> TextColumn:
@@ -145,7 +145,7 @@ class ValidMarket:
 
     @cached_property
     def _goods(self) -> tuple[TextColumn, Codes]:
-        text, unweighed = self.rows.text, np.isnan(self.rows.quantity)
+        text, unweighed = self.rows.text, np.isnan(self.rows.measure)
         product = text.get("product") or TextColumn.constant("", len(self))
         # Without a quantity there is no unit price, so such rows have a pool of their own.
         weighing = None
@@ -153,7 +153,7 @@ class ValidMarket:
             weighing = TextColumn.constant("no quantity", len(self))
         elif unweighed.any():
             weighing = TextColumn(unweighed.astype(np.uint32), texts("", ["", "no quantity"]))
-        return combined([product, text.get("unit"), text.get("currency"), weighing])
+        return combined([product, self.rows.measure_unit, text.get("currency"), weighing])
 
     @property
     def goods(self) -> TextColumn:
@@ -182,7 +182,7 @@ class ValidMarket:
 
     @property
     def _columns(self) -> tuple[Codes, Codes, Floats, Floats]:
-        return self.traders.codes, self.goods.codes, self.rows.quantity, self.rows.value
+        return self.traders.codes, self.goods.codes, self.rows.measure, self.rows.value
 
     @cached_property
     def by_trader(self) -> _core.ByTrader:

@@ -7,10 +7,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from newcomb.base.arrays import Record
+from newcomb.base.words import counted
 
 REASONS = (
+    "repeated header",
     "more fields than the header",
     "total row",
+    "fewer fields than the header",
     "no trader",
     "unreadable value",
     "no value",
@@ -43,6 +46,12 @@ class Quality:
     """The column taken for each role."""
     files: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    titles: int = 0
+    """How many lines stood above the headers, other than blank ones."""
+    later_headers: list[tuple[str, int, list[str]]] = field(default_factory=list)
+    """The file, the row and the headings of each header that differs from the one above it."""
+    merged_spellings: int = 0
+    """How many ways to write a trader were merged into a more usual one."""
 
     @property
     def rows_set_aside(self) -> int:
@@ -68,10 +77,10 @@ class Quality:
 
     def record(self, file: str, columns: dict[str, str], notes: list[str]) -> None:
         """Add what was decided about one table."""
-        self.files += [file] if file else []
+        self.files += [file] if file and file not in self.files else []
         self.notes += [note for note in notes if note not in self.notes]
         for role, name in columns.items():
-            if role != "label" and name not in self.columns.setdefault(role, name).split(" / "):
+            if name not in self.columns.setdefault(role, name).split(" / "):
                 self.columns[role] += f" / {name}"
 
     def account(self) -> str:
@@ -81,4 +90,5 @@ class Quality:
             f"{self.rows_read:,} rows read = {self.rows_used:,} used + {self.rows_set_aside:,} set "
             "aside"
         )
-        return f"{line} ({why})" if why else line
+        titles = f", under {counted(self.titles, 'title line')}" * bool(self.titles)
+        return (f"{line} ({why})" if why else line) + titles

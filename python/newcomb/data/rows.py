@@ -1,7 +1,8 @@
 """Usable rows, as arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,9 @@ from numpy.typing import NDArray
 
 from newcomb import _core
 from newcomb.base import limits
-from newcomb.base.arrays import Array, Floats, Index, nulls, stack
+from newcomb.base.arrays import Array, Floats, Index, constant, nulls, stack, texts
 from newcomb.base.errors import LimitError
-from newcomb.data.roles import CODED_ROLES, ROLES
+from newcomb.data.roles import AMOUNTS, CODED_ROLES, FREE_TEXT, ROLES
 from newcomb.data.text import TextColumn, rows_by_code
 
 NO_DATE = np.datetime64("NaT", "D")
@@ -26,9 +27,9 @@ class Rows:
     text: dict[str, TextColumn]
     """The roles that hold codes, and "file"."""
     numbers: dict[str, Array]
-    """"value" and "quantity" (NaN for none), perhaps "date", and "row", the place in the source."""
-    declaration: pl.Series | None = None
-    """Left as text, since nearly every row may have its own."""
+    """The amounts (NaN for none), perhaps "date", and "row", the place in the source."""
+    free: dict[str, pl.Series] = field(default_factory=dict)
+    """The roles that are left as text, since nearly every row may have its own."""
 
     @classmethod
     def simulated(cls, text: dict[str, TextColumn], quantity: Floats, value: Floats) -> Self:
@@ -44,11 +45,9 @@ class Rows:
             if name in frame
         }
         numbers = {
-            name: frame[name].to_numpy()
-            for name in ("quantity", "value", "date", "row")
-            if name in frame
+            name: frame[name].to_numpy() for name in (*AMOUNTS, "date", "row") if name in frame
         }
-        return cls(text, numbers, frame.get_column("declaration", default=None))
+        return cls(text, numbers, {name: frame[name] for name in FREE_TEXT if name in frame})
 
     @classmethod
     def concat(cls, tables: Sequence[Self]) -> Self:
@@ -62,14 +61,17 @@ class Rows:
         }
         numbers = {
             name: np.concatenate(
-                [t.numbers[name] if name in t.numbers else np.full(len(t), NO_DATE) for t in tables]
+                [t.numbers[name] if name in t.numbers else gap(name, len(t)) for t in tables]
             )
             for name in dict.fromkeys(name for t in tables for name in t.numbers)
         }
-        if all(t.declaration is None for t in tables):
-            return cls(text, numbers)
-        ids = [nulls(len(t)) if t.declaration is None else t.declaration for t in tables]
-        return cls(text, numbers, stack(ids))
+        free = {
+            name: stack(
+                [t.free[name] if name in t.free else constant("", "", len(t)) for t in tables]
+            )
+            for name in dict.fromkeys(name for t in tables for name in t.free)
+        }
+        return cls(text, numbers, free)
 
     def __len__(self) -> int:
         return len(self.value)
@@ -81,6 +83,24 @@ class Rows:
     @property
     def quantity(self) -> Floats:
         return self.numbers["quantity"]
+
+    @cached_property
+    def measure(self) -> Floats:
+        """Each row's weight where it has one, and else its quantity."""
+        weight = self.numbers.get("weight")
+        return (
+            self.quantity if weight is None else np.where(np.isnan(weight), self.quantity, weight)
+        )
+
+    @property
+    def measure_unit(self) -> TextColumn | None:
+        """The unit of `measure`."""
+        unit = self.text.get("unit")
+        if "weight" not in self.numbers:
+            return unit
+        unit = unit or TextColumn.constant("", len(self))
+        codes = np.where(np.isnan(self.numbers["weight"]), unit.codes, np.uint32(len(unit.names)))
+        return TextColumn.of(stack([unit.names, texts("", ["KG"])])).at(codes)
 
     @property
     def currencies(self) -> list[str]:
@@ -94,17 +114,18 @@ class Rows:
     @property
     def roles(self) -> frozenset[str]:
         """The roles that have a column."""
-        absent = {"file", "row", "quantity" if np.isnan(self.quantity).all() else ""}
-        declaration = [] if self.declaration is None else ["declaration"]
-        return frozenset([*self.text, *self.numbers, *declaration]) - absent
+        absent = {"file", "row", "quantity" if np.isnan(self.measure).all() else ""}
+        return frozenset([*self.text, *self.numbers, *self.free]) - absent
 
     def hashes(self, role: str) -> NDArray[np.uint64] | None:
         """Hash each cell of a role, with 0 for an empty one."""
+        if role == "quantity" and "weight" not in self.numbers:
+            return None
         if role in self.numbers:
             cells = self.numbers[role]
             return np.where(np.isnan(cells), np.uint64(0), ~cells.view(np.uint64))
         column = self.text.get(role)
-        names = column.names if column else self.declaration if role == "declaration" else None
+        names = column.names if column else self.free.get(role)
         if names is None:
             return None
         hashes = _core.text_hashes(names) ^ _core.text_hashes(nulls(1))
@@ -125,14 +146,14 @@ class Rows:
         return Rows(
             {name: column.take(rows) for name, column in self.text.items()},
             {name: column.take(rows) for name, column in self.numbers.items()},
-            None if self.declaration is None else self.declaration.gather(rows),
+            {name: column.gather(rows) for name, column in self.free.items()},
         )
 
     def with_values(self, value: Floats) -> "Rows":
         return replace(self, numbers={**self.numbers, "value": value})
 
     def in_currency(self, stated: Sequence[str]) -> "Rows":
-        """Where the data state one currency only, take it to be that of every row."""
+        """Put every row in the currency, if there is one only."""
         if len(stated) != 1:
             return self
         return replace(
@@ -146,10 +167,14 @@ class Rows:
             columns[name] = pl.Series(
                 name, numbers if rows is None else numbers[rows], nan_to_null=True
             )
-        if self.declaration is not None:
-            ids = self.declaration if rows is None else self.declaration.gather(rows)
-            columns["declaration"] = ids.alias("declaration")
+        for name, cells in self.free.items():
+            columns[name] = (cells if rows is None else cells.gather(rows)).alias(name)
         return pl.DataFrame([columns[name] for name in _ORDER if name in columns])
+
+
+def gap(name: str, length: int) -> Array:
+    """Make the column of numbers or dates for rows that have none."""
+    return np.full(length, NO_DATE if name == "date" else np.nan)
 
 
 def check_strata(role: str, count: int) -> None:

@@ -265,12 +265,12 @@ def _compare(
     rows = (
         as_peers_code(traders, peer_traders),
         as_peers_code(goods, peer_goods),
-        market.rows.quantity,
+        market.rows.measure,
         market.rows.value,
     )
     found = _core.low_prices(
         rows,
-        (peer_traders.codes, peer_goods.codes, peers.rows.quantity, peers.rows.value),
+        (peer_traders.codes, peer_goods.codes, peers.rows.measure, peers.rows.value),
         least_margins,
     )
     return found["references"], found["margins"]

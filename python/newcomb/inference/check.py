@@ -23,7 +23,7 @@ from newcomb.laws.base import DigitLaw, Law
 from newcomb.laws.composite import EmpiricalLikelihood
 from newcomb.laws.digits import Digits, DigitsField, Sign
 from newcomb.laws.fixed import Benford
-from newcomb.reading.intake import read_rows
+from newcomb.reading.intake import read_whole
 from newcomb.reading.source import Source, as_source
 
 Outcome = TypeVar("Outcome")
@@ -169,11 +169,12 @@ def analyse(
     """Do the work of `newcomb.check`."""
     sign, period = settings.sign, settings.period
     tabular = data if isinstance(data, Source) or is_table(data) else {"value": data}
-    source, quality = as_source(cast(TableLike | Source, tabular), options), Quality()
-    ((table, _),) = read_rows(source, quality, ledger=sign, dated=period is not None)
-    if len(table.currencies) > 1:
+    source = as_source(cast(TableLike | Source, tabular), options)
+    table, quality = read_whole(source, ledger=sign, dated=period is not None)
+    if "currency" in table.text and len(currencies := table.text["currency"].names) > 1:
         raise DataError(
-            f"the values are in {', '.join(table.currencies)}, which are never pooled: choose with "
+            f"the values are in {', '.join(own or 'no stated currency' for own in currencies)}, "
+            "which are never pooled: choose with "
             "--only-currency"
         )
     digits, law, replicates, seed = (

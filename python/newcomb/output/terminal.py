@@ -9,6 +9,7 @@ from newcomb.data.quality import Quality
 from newcomb.detectors.findings import Exhibit
 from newcomb.output import tables
 from newcomb.output.tables import TextTable, formatted
+from newcomb.reading.inspection import Inspected
 from newcomb.screening.cases import LiveCase, SavedCase
 from newcomb.screening.result import Order, ScreenRecord
 
@@ -60,6 +61,30 @@ def quality_text(quality: Quality) -> str:
         printable(line)
         for line in [*([f"Columns: {taken}"] if taken else []), quality.account(), *quality.notes]
     )
+
+
+def lines(text: str) -> str:
+    """Make each line printable."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def inspection_text(found: Inspected) -> str:
+    """Show how a table would be read, and why."""
+    layout = "; ".join(f"{name}: {own}" for name, own in found.layout.items())
+    why = [
+        f"The {role.replace('_', ' ')} is {column}, {reason}."
+        for role, column, _, reason in found.roles.iter_rows()
+        if reason
+    ]
+    parts = [
+        paragraphs(f"{found.table.name} ({layout})"),
+        table_text(formatted(found.roles.drop("reason"))),
+        paragraphs(*found.table.notes, *why),
+        paragraphs(f"Kept only for the rows that are shown: {', '.join(found.unused)}.")
+        * bool(found.unused),
+        lines(f"A screen would stop, since {found.question}") * bool(found.question),
+    ]
+    return "\n\n".join(filter(None, parts))
 
 
 def exhibit_text(exhibit: Exhibit, most_rows: int = 100) -> str:

@@ -10,6 +10,7 @@ from newcomb import _core
 from newcomb.base.arrays import TableLike, as_floats, as_frame
 from newcomb.base.files import atomically, check_outputs
 from newcomb.base.fork import uses_polars_threads
+from newcomb.base.own import MAKER, has_own_headings
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".xlsx", ".json")
 HTML_SUFFIXES = (".html", ".htm")
@@ -43,7 +44,9 @@ def write_sheets(sheets: Mapping[str, pl.DataFrame], path: Path) -> None:
         elif suffix == ".json":
             frame.write_json(file)
         else:
-            frame.write_parquet(file)
+            frame.write_parquet(
+                file, metadata={"made by": MAKER} if has_own_headings(set(frame.columns)) else None
+            )
 
 
 def write_csv(frame: pl.DataFrame, file: IO[bytes]) -> None:
@@ -70,7 +73,8 @@ def write_workbook(sheets: Mapping[str, pl.DataFrame], file: IO[bytes]) -> None:
         for name, frame in sheets.items()
         for part, start in enumerate(range(0, max(frame.height, 1), _SHEET_ROWS), 1)
     ]
-    file.write(_core.workbook(parts))
+    is_result = len(sheets) > 1 or has_own_headings(set(next(iter(sheets.values())).columns))
+    file.write(_core.workbook(parts, MAKER * is_result))
 
 
 def _for_excel(column: pl.Series) -> pl.Series:

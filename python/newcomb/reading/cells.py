@@ -1,67 +1,95 @@
-"""What the text in a cell stands for: an id, nothing, or a total."""
+"""What the text in a cell stands for: an id, nobody, or a total."""
 
 import re
-import unicodedata
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import Mask
-from newcomb.data.text import SEPARATOR
-from newcomb.reading.options import MarketOptions
+from newcomb.base.arrays import Mask, texts
+from newcomb.reading.table import as_written
+from newcomb.reading.vocabulary import vocabulary
 
-_PLACEHOLDERS = frozenset(_core.placeholders())
-_TOTAL_WORD = (
-    r"((grand |sub-? ?)?tota(l|ls|le|les|al)( g[eé]n[eé]rale?| geral| complessivo)?|sum|summe|"
-    r"gesamt|(gesamt|teil)?ergebnis|zwischensumme|итого|всего|всього|разом)"
-)
-TOTAL = rf"(?i)^\s*{_TOTAL_WORD}\s*:?\s*$"
-SUBTOTAL = rf"(?i)^\s*{_TOTAL_WORD}\b|\b{_TOTAL_WORD}\s*:?\s*$"
-_TOTAL_STEMS = ("tota", "sum", "gesamt", "ergebnis", "ого", "его", "разом")
-# Spreadsheets keep leading zeros by writing ="00417" or '00417.
-_GUARDED = re.compile(r"""="(.*)"|'(\d+|[-=+@].*)""")
-_CURRENCY_SIGNS = {"€": "EUR", "US$": "USD", "£": "GBP", "₹": "INR", "R$": "BRL", "₴": "UAH"}
+RUINED = r"^\d(?:[.,]\d{1,5})?[eE]\+\d\d$|^\d\.\d+[eE]\+(?:1[5-9]|[2-9]\d)$"
+"""An id that a spreadsheet took for a number, and cut to its first digits."""
+_CODE_AND_WORDS = re.compile(r"(\d[\d.]{5,})\s*[-:]\s*[^\d\s].*", re.DOTALL)
+_SCALED_CODE = re.compile(r"(\d+)\.0|(\d{5,})[.,]0+")
+_DOTTED_CODE = re.compile(r"\d{2,8}(?:[. -]\d{1,4})+")
 
 
-def tidy(cell: str) -> str:
-    """Strip a cell of what is not part of the id; a placeholder becomes empty."""
-    cell = cell.strip()
-    if not cell.isascii():
-        cell = unicodedata.normalize("NFC", cell).strip("\ufeff\u200b").replace("\xa0", " ")
-    if cell[:1] in "='" and (guarded := _GUARDED.fullmatch(cell)):
-        cell = guarded[1] or guarded[2] or ""
-    return "" if cell.lower() in _PLACEHOLDERS else cell.replace(SEPARATOR, " ")
+@cache
+def pattern(expression: str) -> _core.Pattern:
+    """Compile an expression for whole columns."""
+    return _core.Pattern(expression)
 
 
-def tidy_all(cells: list[str], tidy_one: Callable[[str], str]) -> list[str]:
-    """Tidy many cells, of which only the unusual ones need more than a glance."""
-    if tidy_one is not tidy:
-        return list(map(tidy_one, cells))
-    return [
-        cell if cell.isalnum() and not cell.isalpha() and cell.isascii() else tidy(cell)
-        for cell in cells
-    ]
+def rewritten(cells: pl.Series, expression: str, rewrite: Callable[[str], str]) -> pl.Series:
+    """Rewrite the few cells that match, at no cost in Python for the others."""
+    places = np.flatnonzero(pattern(expression).found_in(cells))
+    if not len(places):
+        return cells
+    order = np.arange(len(cells))
+    order[places] = len(cells) + np.arange(len(places))
+    new = texts("", [rewrite(cell) for cell in cells.gather(places)])
+    return cells.clone().append(new).gather(order)
 
 
-def tidier(role: str, options: MarketOptions) -> Callable[[str], str]:
-    """Give the function that makes a role's cells into its ids or codes."""
-    if role == "product" and options.product_digits:
-        return lambda cell: re.sub(r"[\s.-]", "", tidy(cell))[: options.product_digits]
-    if role == "currency":
-        return lambda cell: _CURRENCY_SIGNS.get(tidy(cell), tidy(cell).upper())
-    if role == "unit":
-        return lambda cell: tidy(cell).upper()
+def nobodies(names: pl.Series) -> Mask:
+    """Mark the names that stand in for a party, such as `0` and `TO THE ORDER`."""
+    return pattern(f"(?i)^{vocabulary().pattern('nobody')}$").found_in(names)
+
+
+def _tariff_code(cell: str) -> str:
+    """Give the digits of a code, however it is dotted or scaled."""
+    cell = coded[1] if (coded := _CODE_AND_WORDS.fullmatch(cell)) else cell
+    if scaled := _SCALED_CODE.fullmatch(cell):
+        return scaled[1] or scaled[2]
+    if not _DOTTED_CODE.fullmatch(cell):
+        return cell
+    first, *rest = re.split(r"\D", cell)
+    # As a number, 0901.10 has lost a zero at each end.
+    if len(rest) == 1 and len(first) in (3, 4) and "." in cell:
+        first, rest = first.zfill(4), [rest[0] + "0" * (len(rest[0]) % 2)]
+    digits = "".join([first, *rest])
+    return digits if len(digits) > 4 or len(first) == len(rest[0]) == 2 else cell
+
+
+def tidied(role: str, cells: pl.Series, is_first: bool = False) -> pl.Series:
+    """Make a role's distinct cells into its ids or codes. What stands for nothing becomes empty."""
     if role == "origin":
         # NA is Namibia.
-        return lambda cell: cell.strip().upper()
-    return tidy
+        kept = np.flatnonzero(cells == "NA")
+        upper = [cell.upper() for cell in tidied("", cells)]
+        return texts("", ["NA" if at in kept else cell for at, cell in enumerate(upper)])
+    names = rewritten(texts("", _core.tidied(cells)), r"^-?\d+\.\d+e0$", as_written)
+    if role == "product":
+        return rewritten(names, r"^\d+[. ,:-]", _tariff_code)
+    if role == "currency":
+        return texts("", [vocabulary().currency(name) for name in names])
+    if role in ("unit", "weight_unit"):
+        return texts("", [vocabulary().unit(name)[0] for name in names])
+    if role in ("trader", "name", "supplier", "broker"):
+        names = rewritten(names, r"^\d+\.0$", lambda name: name[:-2])
+        # Where traders are simply numbered from 0, that is one of them.
+        is_counted = is_first and (len(names) == 1 or (names == "1").any())
+        nobody = f"(?i)^{vocabulary().pattern('nobody')}$"
+        return rewritten(names, nobody, lambda name: name if is_counted and name == "0" else "")
+    return names
 
 
-def totals(names: list[str], pattern: str) -> Mask:
-    """Mark the names that match `TOTAL` or `SUBTOTAL`."""
-    # One search of all names at once spares most markets a match per trader.
-    joined = " ".join(names).lower()
-    if not any(stem in joined for stem in _TOTAL_STEMS):
-        return np.zeros(len(names), np.bool_)
-    return np.array([bool(found) for found in map(re.compile(pattern).search, names)], np.bool_)
+def totals(names: pl.Series, known: pl.Series | None = None) -> Mask:
+    """Mark the names that are a word for a total, alone or beside one of the `known` names.
+
+    Without `known`, any name that starts or ends with such a word is marked.
+    """
+    word = vocabulary().pattern("total")
+    found = pattern(rf"(?i)^\s*{word}(?:[\s:]|$)|(?:^|\s){word}\s*:?\s*$").found_in(names)
+    if known is not None and found.any():
+        words = re.compile(rf"(?i)^\s*{word}(?:[\s:]+|$)|\s{word}\s*:?\s*$")
+        rests = texts(
+            "", [words.sub("", name).strip() for name in names.gather(np.flatnonzero(found))]
+        )
+        found[found] = np.isin(_core.spelling_keys(rests), _core.spelling_keys(known))
+    return found

@@ -8,7 +8,8 @@ from newcomb.base.arrays import Record
 from newcomb.base.errors import FileError
 from newcomb.base.family import load_plugin
 from newcomb.base.files import naming_file
-from newcomb.reading.text import line_blocks
+from newcomb.reading.containers import Stored
+from newcomb.reading.text import Text
 
 
 def read_config(path: Path) -> Record:
@@ -17,7 +18,12 @@ def read_config(path: Path) -> Record:
     The key `plugins` names Python files, relative to this one, or modules. They are loaded here.
     """
     with naming_file(str(path)):
-        text = b"".join(line_blocks(path, None)).decode().replace("\r\n", "\n").replace("\r", "\n")
+        text = (
+            b"".join(Text(Stored(path), None).chunks())
+            .decode()
+            .replace("\r\n", "\n")
+            .replace("\r", "\n")
+        )
         try:
             fields = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
         except (ValueError, RecursionError) as error:

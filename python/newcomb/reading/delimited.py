@@ -1,210 +1,228 @@
 """Delimited text in any usual dialect."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from newcomb import _core
 from newcomb.base import limits
-from newcomb.base.arrays import Mask
+from newcomb.base.arrays import Codes, Mask, stack, texts
 from newcomb.base.errors import FileError, LimitError
-from newcomb.reading.header import best_header
+from newcomb.reading.header import Header, find_header, is_figure
 from newcomb.reading.options import FileOptions
-from newcomb.reading.source import Block
-from newcomb.reading.text import line_blocks
-
-if TYPE_CHECKING:
-    from _csv import Reader
+from newcomb.reading.table import BATCH_ROWS, Block, Table, gathered
+from newcomb.reading.text import Text
+from newcomb.reading.vocabulary import vocabulary
 
 _SEPARATORS = ",;\t|@~^: "
 # For a single column, whose cells may hold decimal commas.
 _NO_SEPARATOR = "\x1f"
-_HEAD_BYTES = 2**19
+_HEAD_BYTES = 2**18
 _TOO_LONG = (
     f"a field is longer than the limit of {limits.FIELD_CHARACTERS:,} characters, or a quote is "
     "not closed"
 )
 
 
+def _splitter(separator: str, width: int = 0) -> _core.Splitter:
+    return _core.Splitter(ord(separator), width, limits.FIELD_CHARACTERS)
+
+
 @dataclass(frozen=True)
-class _Layout:
-    separator: str
-    names: list[str]
-    header_row: int
-    header_bytes: int
-    bare_returns: bool
-    padded_quotes: bool
+class _Habits:
+    """What the first rows have in common, by which a row of another length is judged."""
 
+    fields: int
+    ends_filled: bool
+    """Whether the last column is never empty, so that any shifted row spills over it."""
+    anchor: int | None
+    """The last column that always has a figure. A short row that has it there has not shifted."""
+    openings: frozenset[str]
 
-def _records(text: str, separator: str) -> "Reader":
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-
-
-def _layout(block: bytes, options: FileOptions) -> _Layout:
-    head = block[:_HEAD_BYTES].decode(errors="ignore")
-    if not head.strip():
-        raise FileError("the file is empty")
-    given = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
-    candidates = []
-    for preference, separator in enumerate(
-        [given] if given else [s for s in _SEPARATORS if s in head] + [_NO_SEPARATOR]
-    ):
-        rows: list[list[str]] = []
-        ends, reader = [], _records(head, separator)
-        try:
-            for row in islice(reader, options.header_row or limits.TITLE_ROWS):
-                rows.append(row)
-                ends.append(reader.line_num)
-        except csv.Error:
-            pass  # An overlong field is reported with its row once the header is known.
-        # Colons and spaces are common inside names, so they must earn their place.
-        header = best_header(rows, options)
-        if rows and (
-            given
-            or separator not in ": "
-            or (header.roles > 1 and len(set(map(len, rows[header.position :]))) == 1)
-        ):
-            candidates.append(
-                (header.roles, header.filled, -preference, header.position, separator, rows, ends)
-            )
-    if not candidates:
-        raise LimitError(_TOO_LONG)
-    _, filled, _, at, separator, rows, ends = max(candidates)
-    if not filled:
-        raise FileError(f"there is no header in row {options.header_row or 1}")
-    if len(rows[at]) > limits.COLUMNS:
-        raise LimitError(
-            f"it has {len(rows[at]):,} columns or more; the limit is {limits.COLUMNS:,}"
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[str]], width: int) -> Self:
+        rows = [row for row in rows if len(row) > 1]
+        counts = Counter(len(row) for row in rows if not "".join(row[width:]).strip())
+        anchors = (
+            at
+            for at in reversed(range(width))
+            if sum(at < len(row) and is_figure(row[at]) for row in rows) > 0.8 * len(rows)
         )
-    header_bytes = len("".join(islice(io.StringIO(head, newline=""), ends[at])).encode())
-    separator = separator if len(rows[at]) > 1 else _NO_SEPARATOR
-    padded_quotes = bool(re.search(f'{re.escape(separator)} +"', head))
-    return _Layout(
-        separator, rows[at], at + 1, header_bytes, bool(re.search("\r[^\n]", head)), padded_quotes
-    )
-
-
-def read_delimited(path: Path, options: FileOptions) -> Iterator[Block]:
-    """Yield the rows under the header as text, without the blank ones."""
-    blocks = line_blocks(path, options.encoding)
-    first = next(blocks)
-    layout = _layout(first, options)
-    row = layout.header_row + 1
-    for block in chain([first[layout.header_bytes :]], blocks):
-        if layout.bare_returns:
-            block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        _refuse_if_cut_short(block, layout, row)
-        frame, overlong = _parse_regular(block, layout), None
-        if frame is None:
-            frame, overlong = _parse_irregular(block, layout, row)
-        lengths = frame.select(pl.all().str.len_bytes().max()).row(0)
-        if max(length or 0 for length in lengths) > limits.FIELD_CHARACTERS:
-            longest = frame.select(pl.max_horizontal(pl.all().str.len_bytes()).arg_max()).item()
-            raise LimitError(f"row {row + longest}: {_TOO_LONG}")
-        yield without_blank_rows(frame, layout.names, row, overlong)
-        row += frame.height
-
-
-def without_blank_rows(
-    frame: pl.DataFrame, names: list[str], first_row: int, overlong: Mask | None = None
-) -> Block:
-    """Number the rows of a frame of text, and drop those with nothing in them."""
-    rows = np.arange(first_row, first_row + frame.height, dtype=np.uint32)
-    # Only a cell that is empty or starts with a space can be blank, and those sort first.
-    if any(column.null_count() or str(column.min())[:1] <= " " for column in frame[:, :1]):
-        filled = frame.select(
-            pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False)
-        ).to_series()
-        kept = filled.to_numpy() if overlong is None else filled.to_numpy() | overlong
-        frame, rows, overlong = (
-            frame.filter(kept),
-            rows[kept],
-            None if overlong is None else overlong[kept],
+        return cls(
+            max(width, max(counts, key=counts.__getitem__, default=0)),
+            all(len(row) >= width and row[width - 1].strip() for row in rows),
+            next(anchors, None),
+            frozenset(_shape(row[0]) for row in rows),
         )
-    return Block(
-        [column.alias(name) for column, name in zip(frame, names, strict=True)], rows, overlong
-    )
 
 
-def _parse_regular(block: bytes, layout: _Layout) -> pl.DataFrame | None:
-    """Parse with Polars, many times faster, if each line is one row that fits the header."""
-    if layout.padded_quotes:
-        return None
-    # One more field allows for a trailing separator.
-    width = len(layout.names)
-    try:
-        frame = pl.read_csv(
-            block,
-            has_header=False,
-            separator=layout.separator,
-            schema={f"c{at}": pl.String for at in range(width + 1)},
-            missing_columns="insert",
-        )
-    except pl.exceptions.PolarsError:
-        return None
-    spans_lines = b'"' in block and frame.height != block.count(b"\n") + (not block.endswith(b"\n"))
-    return None if spans_lines or frame[:, width].null_count() < frame.height else frame[:, :width]
+def _shape(cell: str) -> str:
+    return re.sub(r"\d", "0", cell)
 
 
-def _parse_irregular(block: bytes, layout: _Layout, first_row: int) -> tuple[pl.DataFrame, Mask]:
-    """Parse with the standard library, which takes ragged rows, stray quotes and padding."""
-    width = len(layout.names)
-    rows: list[list[str]] = []
-    try:
-        for cells in _records(block.decode(), layout.separator):
-            if any(
-                "\n" in cell and cell.count(layout.separator) >= max(width - 1, 1) for cell in cells
-            ):
-                raise FileError(
-                    f"row {first_row + len(rows)}: a quote is not closed, so the next rows would "
-                    "be lost"
+@dataclass
+class Delimited(Table):
+    """A text file."""
+
+    text: Text = field(kw_only=True)
+    separator: str = field(kw_only=True)
+
+    @property
+    def layout(self) -> dict[str, str]:
+        gaps = ", with \ufffd for the bytes that are not" * self.text.has_gaps
+        separator = {"\t": "tab", _NO_SEPARATOR: "none"}.get(self.separator, self.separator)
+        return {"encoding": self.text.encoding + gaps, "separator": separator}
+
+    @cached_property
+    def _habits(self) -> _Habits:
+        width = len(self.headings)
+        for text, is_last, first in self._texts():
+            skipped = max(0, self.header_row + 1 - first)
+            head = text if skipped > limits.TITLE_ROWS else text[:_HEAD_BYTES]
+            rows = _splitter(self.separator, width).head(head, skipped + limits.TITLE_ROWS)
+            # The last of them may be cut off.
+            body = rows[skipped:] if is_last and head == text else rows[skipped:-1]
+            if body or is_last:
+                return _Habits.of(body, width)
+        raise AssertionError
+
+    def _texts(self) -> Iterator[tuple[bytes, bool, int]]:
+        return ((text, is_last, first) for text, is_last, first, _ in self._split([]))
+
+    def _split(self, wanted: list[int]) -> Iterator[tuple[bytes, bool, int, "_core._Records"]]:
+        """Yield each block's text, whether it is the last, its first row's number, its records."""
+        splitter, carried, row = _splitter(self.separator, len(self.headings)), b"", 1
+        chunks = self.text.chunks()
+        chunk: bytes | None = next(chunks)
+        while chunk is not None:
+            text, chunk = carried + chunk, next(chunks, None)
+            records = splitter.split(text, wanted, chunk is None)
+            following, carried = row + len(records["fields"]), text[records["length"] :]
+            if records["fault"] == "long field":
+                raise LimitError(f"row {following}: {_TOO_LONG}")
+            if records["fault"]:
+                cause = (
+                    "the next rows would be lost" if b"\n" in carried[:-1] else "it is cut short"
                 )
-            rows.append(cells)
-    except csv.Error:
-        raise LimitError(f"row {first_row + len(rows)}: {_TOO_LONG}") from None
-    overlong = np.array(
-        [len(cells) > width and any(map(str.strip, cells[width:])) for cells in rows], np.bool_
+                raise FileError(f"row {following}: a quote is not closed, so {cause}")
+            if (
+                len(carried) > limits.LINE_BYTES
+                or records["fields"].max(initial=0) > 2 * limits.COLUMNS
+            ):
+                raise LimitError(
+                    f"a line has over {limits.LINE_BYTES >> 20} MiB or {limits.COLUMNS:,} fields, "
+                    "which is the limit"
+                )
+            yield text, chunk is None, row, records
+            row = following
+
+    def _columns(self, text: bytes, is_last: bool, wanted: list[int]) -> list[pl.Series]:
+        return _stacked(_splitter(self.separator, len(self.headings)).split(text, wanted, is_last))
+
+    def _whole(
+        self, text: bytes, is_last: bool, rows: Codes, width: int, numbers: Codes
+    ) -> list[pl.Series]:
+        columns = self._columns(text, is_last, list(range(width)))
+        return gathered(columns, np.searchsorted(rows, numbers))
+
+    def blocks(self, wanted: Sequence[int], most_rows: int = BATCH_ROWS) -> Iterator[Block]:
+        width = len(self.headings)
+        for text, is_last, first, records in self._split(list(wanted)):
+            fields, filled = records["fields"], records["filled"]
+            rows = np.arange(first, first + len(fields), dtype=np.uint32)
+            if not filled.all():
+                rows, fields, filled = rows[filled > 0], fields[filled > 0], filled[filled > 0]
+            widest = int(filled.max(initial=width))
+            block = Block(
+                dict(zip(wanted, _stacked(records), strict=True)),
+                rows,
+                partial(self._whole, text, is_last, rows, widest),
+                {} if (fields == width).all() else self._ragged(text, is_last, fields, filled),
+            )
+            if is_last and len(rows) and rows[-1] > self.header_row and fields[-1] < width:
+                self._refuse_if_cut_short(text, block, int(filled[-1]))
+            yield block.after(self.header_row)
+
+    def _ragged(self, text: bytes, is_last: bool, fields: Codes, filled: Codes) -> dict[str, Mask]:
+        habits, width = self._habits, len(self.headings)
+        long = (filled > width) | ((fields > habits.fields) & (not habits.ends_filled))
+        short = fields < width
+        if habits.anchor is not None and (short & (filled > habits.anchor)).any():
+            (cells,) = self._columns(text, is_last, [habits.anchor])
+            readings = (vocabulary().money.read(cells, comma)["numbers"] for comma in (False, True))
+            doubted = np.flatnonzero(short & np.isnan(np.fmax(*readings)))
+            short[:] = False
+            short[doubted] = [not is_figure(cell) for cell in cells.gather(doubted)]
+        return {"more fields than the header": long, "fewer fields than the header": short}
+
+    def _refuse_if_cut_short(self, text: bytes, block: Block, filled: int) -> None:
+        """Refuse a last line that stops in the middle of a row, and is no footnote."""
+        if text.endswith((b"\n", b"\r")) or not block.faults["fewer fields than the header"][-1]:
+            return
+        last = text[-limits.FIELD_CHARACTERS :].splitlines()[-1].decode(errors="ignore")
+        opening = _shape(last.split(self.separator)[0].strip('"'))
+        if 2 * filled > len(self.headings) or any(
+            own.startswith(opening) for own in self._habits.openings
+        ):
+            raise FileError(
+                f"the file is cut short: it ends in the middle of line {block.rows[-1]}, "
+                f"{last[:60]!r}"
+            )
+
+
+def _stacked(records: "_core._Records") -> list[pl.Series]:
+    return [
+        stack([texts("", own) for own in column]) for column in zip(*records["pieces"], strict=True)
+    ]
+
+
+def _fit(rows: list[list[str]], header: Header) -> tuple[int, bool, int, int]:
+    """Judge a separator: by the roles it reveals, then by how regular and numeric the rows are."""
+    width, body = len(header.headings), [row for row in rows[header.row :] if any(row)]
+    is_regular = width > 1 and 2 * sum(len(row) == width for row in body) >= len(body)
+    words = sum(
+        not is_figure(cell) and bool(re.search(r"\d[;|\t]", cell))
+        for row in body[:20]
+        for cell in row
     )
-    if overlong.sum() > max(2, 0.05 * len(rows)):
-        at = int(overlong.argmax())
-        raise FileError(
-            f"{overlong.sum():,} rows have more fields than the header's {width}, such as row "
-            f"{first_row + at}: {layout.separator.join(rows[at])[:80]!r}. Check --separator and "
-            "--header-row"
-        )
-    columns = islice(zip_longest([None] * width, *rows), width)
-    return pl.DataFrame(
-        [pl.Series(f"c{at}", cells[1:], pl.String) for at, cells in enumerate(columns)]
-    ), overlong
+    return len(header.roles), is_regular, -words, width
 
 
-def _refuse_if_cut_short(block: bytes, layout: _Layout, first_row: int) -> None:
-    """Refuse a last line that stops in the middle of a row. A note under the table is no row."""
-    if not block or block.endswith((b"\n", b"\r")):
-        return
-    *earlier, last = block[-_HEAD_BYTES:].decode(errors="ignore").split("\n")
-    try:
-        cells = next(_records(last, layout.separator), [""])
-    except csv.Error:
-        return
-
-    def shape(line: str) -> str:
-        return re.sub(r"\d", "0", line.split(layout.separator)[0])
-
-    short = len(cells) < len(layout.names) and bool(cells[0].strip())
-    like_a_row = not earlier or any(shape(line).startswith(shape(last)) for line in earlier)
-    unclosed = last.count('"') % 2 == 1 and re.search(
-        f'(^|{re.escape(layout.separator)})"[^"]*$', last
+def open_delimited(name: str, text: Text, options: FileOptions) -> Delimited:
+    """Find the separator and the header."""
+    start = next(text.chunks())
+    if not start.strip():
+        raise FileError("the file is empty")
+    # Whole lines, of which there may be few and long ones.
+    head = start[: max(_HEAD_BYTES, start.find(b"\n", _HEAD_BYTES // 2) + 1)]
+    given = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
+    present = [own for own in _SEPARATORS if own.encode() in head]
+    candidates = []
+    for separator in [given] if given else [*present, _NO_SEPARATOR]:
+        count = limits.TITLE_ROWS + (options.header_row or 0)
+        rows = _splitter(separator).head(start if options.header_row else head, count)
+        if max(map(len, rows), default=0) > limits.COLUMNS:
+            if separator in ": ":
+                continue
+            raise LimitError(
+                f"it has {max(map(len, rows)):,} columns or more; the limit is {limits.COLUMNS:,}"
+            )
+        fit = _fit(rows, header := find_header(rows, options))
+        # Colons and spaces are common inside names, so they must earn their place.
+        if rows and (given or separator not in ": " or (fit[0] > 1 and fit[1])):
+            candidates.append((fit, separator, header))
+    if not candidates:
+        raise LimitError(f"row 1: {_TOO_LONG}")
+    _, separator, header = max(candidates, key=lambda own: own[0])
+    if header.row and not any(map(str.strip, header.headings)):
+        raise FileError(f"there is no header in row {header.row}")
+    separator = separator if len(header.headings) > 1 else _NO_SEPARATOR
+    return Delimited(
+        name, header.headings, header.row, header.titles, text=text, separator=separator
     )
-    if (short and like_a_row) or (unclosed and block.count(b'"') % 2):
-        row = first_row + block.count(b"\n")
-        raise FileError(
-            f"the file is cut short: it ends in the middle of line {row}, {last[:60]!r}"
-        )

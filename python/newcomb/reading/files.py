@@ -2,26 +2,28 @@
 
 import glob
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias, Unpack
-
-import polars as pl
 
 from newcomb.base.archive import is_archive
 from newcomb.base.errors import FileError
 from newcomb.base.files import naming_file
 from newcomb.base.fork import require_polars_threads
-from newcomb.reading.delimited import read_delimited
+from newcomb.base.own import is_own_result
+from newcomb.reading.containers import ZIP_MAGIC, Stored, contents, is_hidden
+from newcomb.reading.delimited import open_delimited
 from newcomb.reading.market import Market
 from newcomb.reading.options import FileKeywords, FileOptions, spelling_out
-from newcomb.reading.source import Block, Sheet, Source, blocks_of, sheet_of, streamed
-from newcomb.reading.text import line_blocks
+from newcomb.reading.source import Source
+from newcomb.reading.table import Table
+from newcomb.reading.text import Text
+from newcomb.reading.typed import open_columnar, open_json
 
 Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_WORKBOOKS = (ZIP_MAGIC, b"\xd0\xcf\x11\xe0")
 
 
 class Files(Source):
@@ -32,27 +34,90 @@ class Files(Source):
     def __init__(self, paths: dict[str, Path], options: FileOptions) -> None:
         self.paths, self.options = paths, options
         """Each file, under the name that results and errors give it."""
+        self._stamps = self._stamped()
 
-    def sheets(self, needed: Sequence[str]) -> Iterator[Sheet]:
-        for name, blocks in self.tables():
-            yield sheet_of(name, blocks, self.options, needed)
+    def _stamped(self) -> list[tuple[int, int] | None]:
+        stats = (path.stat() if path.exists() else None for path in self.paths.values())
+        return [own and (own.st_size, own.st_mtime_ns) for own in stats]
 
-    def tables(self) -> Iterator[tuple[str, Iterator[Block]]]:
-        """Open each table, with all its columns."""
-        require_polars_threads("reading files")
-        for name, path in self.paths.items():
+    def is_unchanged(self) -> bool:
+        return self._stamps == self._stamped()
+
+    def _distinct(self) -> tuple[dict[str, Stored], list[str]]:
+        """Leave out copies, and what newcomb wrote, and say so."""
+        own = [name for name, path in self.paths.items() if is_own_result(path)]
+        own = own if len(own) < len(self.paths) else []
+        notes = [f"{name} was not read, since it is a result that newcomb wrote." for name in own]
+        found: dict[str, Stored] = {}
+        alike: dict[bytes, list[str]] = defaultdict(list)
+        for name in (name for name in self.paths if name not in own):
             with naming_file(name):
-                tables = list(_tables(path, name, self.options))
-            for sheet, blocks in tables:
-                yield f"{name} [{sheet}]" if sheet else name, _read_ahead(name, blocks)
+                entries = contents(self.paths[name])
+                for stored in entries:
+                    label = f"{name} [{stored.entry}]" if len(entries) > 1 else name
+                    # Only files that start alike are read twice.
+                    rivals = alike[stored.start(2**16)]
+                    digest = stored.digest() if rivals else b""
+                    if twin := next((one for one in rivals if found[one].digest() == digest), None):
+                        notes.append(f"{label} was not read, since it is a copy of {twin}.")
+                    else:
+                        found[label] = stored
+                        rivals.append(label)
+        return found, notes
+
+    def tables(self) -> Iterator[Table]:
+        require_polars_threads("reading files")
+        found, notes = self._distinct()
+        for name, stored in found.items():
+            with naming_file(name):
+                tables = _opened(name, stored, self.options)
+            tables[0].notes += notes
+            yield from tables
+
+
+def _opened(name: str, stored: Stored, options: FileOptions) -> Sequence[Table]:
+    start, text = stored.start(), Text(stored, options.encoding)
+    if start.startswith(_WORKBOOKS):
+        from newcomb.reading.workbook import open_workbook
+
+        return open_workbook(name, stored.content(), options)
+    if start.startswith((b"PAR1", b"ARROW1", b"\xff\xff\xff\xff")):
+        return [open_columnar(name, stored, start.startswith(b"PAR1"))]
+    # Whatever the encoding, since these marks are ASCII.
+    opening = start.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n").lower()
+    suffix = Path((stored.entry or name).lower().removesuffix(".gz")).suffix
+    if opening.lstrip(b"[ \t\r\n").startswith(b"{") or suffix in (".jsonl", ".ndjson", ".json"):
+        return [open_json(name, text)]
+    if opening.startswith(
+        (b"<html", b"<!doctype", b"<table", b"<?xml", b"<meta", b"<head", b"<style")
+    ):
+        from newcomb.reading.workbook import open_page
+
+        return open_page(name, b"".join(text.chunks()).decode(), options)
+    return [open_delimited(name, text, options)]
+
+
+def _matches(given: Path) -> list[Path]:
+    """List the files that a path, a folder or a pattern stands for."""
+    if os.path.lexists(given):
+        found = [given]
+    else:
+        found = [Path(name) for name in glob.glob(str(given), recursive=True)]
+        found = [path for path in found if not path.name.startswith(("~$", "_SUCCESS"))]
+    return [
+        own
+        for path in sorted(found)
+        for own in (sorted(path.rglob("*")) if path.is_dir() else [path])
+        if own is path or (own.is_file() and not is_hidden(own.relative_to(path)))
+    ]
 
 
 @spelling_out(FileOptions)
 def scan(paths: Paths, **reading: Unpack[FileKeywords]) -> Files:
-    """Name files, or patterns such as "2026-*.csv", to be read when a job needs them.
+    """Name files, folders or patterns such as "2026-*.csv", to be read when a job needs them.
 
-    Delimited text (also gzipped), workbooks, Parquet, Arrow IPC and JSON Lines are told apart by
-    their content. Unlike `read`, this lets `screen` handle more rows than fit in memory.
+    Delimited text, workbooks, Parquet, Arrow IPC and JSON, also gzipped or zipped, are told apart
+    by their content. Unlike `read`, this lets `screen` handle more rows than fit in memory.
 
     Args:
         paths: One file or pattern, or several. Together they make one market.
@@ -65,13 +130,7 @@ def scan(paths: Paths, **reading: Unpack[FileKeywords]) -> Files:
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         if not isinstance(given, str | os.PathLike):
             raise FileError(f"expected the paths of files, not {type(paths).__name__}")
-        path = Path(given).expanduser()
-        matches = (
-            [path]
-            if os.path.lexists(path)
-            else sorted(map(Path, glob.glob(str(path), recursive=True)))
-        )
-        if not matches:
+        if not (matches := _matches(Path(given).expanduser())):
             raise FileError(f"{given}: there is no such file")
         # A file that two patterns match is still read once.
         found |= {match.resolve(): match for match in matches}
@@ -103,61 +162,3 @@ def open_market(path: str | Path, options: FileOptions) -> Market:
     if is_archive(Path(path)):
         return Market.load(path)
     return read(path, **options.model_dump(include=set(FileOptions.model_fields)))
-
-
-def _read_ahead(name: str, blocks: Iterator[Block]) -> Iterator[Block]:
-    """Read each block while the caller works on the one before."""
-    with naming_file(name), ThreadPoolExecutor(1) as reader:
-        block = next(blocks, None)
-        while block is not None:
-            following = reader.submit(next, blocks, None)
-            yield block
-            block = following.result()
-
-
-def _tables(
-    path: Path, name: str, options: FileOptions
-) -> Iterator[tuple[str | None, Iterator[Block]]]:
-    if path.exists() and not path.is_file():
-        raise FileError(
-            "it is not a regular file; for a folder, give a pattern such as 'folder/*.csv'"
-        )
-    with path.open("rb") as file:
-        start = file.read(64)
-    if start.startswith(_WORKBOOKS):
-        from newcomb.reading.workbook import read_workbook
-
-        yield from ((sheet, iter([block])) for sheet, block in read_workbook(path, options))
-    elif start.startswith(b"PAR1"):
-        yield None, blocks_of(streamed(pl.scan_parquet(path, glob=False)))
-    elif start.startswith(b"ARROW1"):
-        yield None, blocks_of(streamed(pl.scan_ipc(path, glob=False)))
-    elif start.startswith(b"\xff\xff\xff\xff"):
-        yield None, blocks_of(streamed(pl.read_ipc_stream(path).lazy()))
-    elif start.lstrip(b"\xef\xbb\xbf[ \t\r\n").startswith(b"{") or name.lower().removesuffix(
-        ".gz"
-    ).endswith((".jsonl", ".ndjson", ".json")):
-        yield None, blocks_of(_json_frames(path, options))
-    else:
-        yield None, read_delimited(path, options)
-
-
-def _json_frames(path: Path, options: FileOptions) -> Iterator[pl.DataFrame]:
-    keys, blocks = None, line_blocks(path, options.encoding)
-    for block in blocks:
-        if block[:100].lstrip().startswith(b"["):
-            frame = pl.read_json(b"".join([block, *blocks]), infer_schema_length=None)
-        else:
-            frame = pl.read_ndjson(block, infer_schema_length=None)
-        if (
-            keys is None
-            and frame.height == 1
-            and (lists := [c for c in frame if c.dtype == pl.List])
-        ):
-            raise FileError(
-                f"its records are nested under {lists[0].name!r}; save them one per line"
-            )
-        keys = keys or frame.columns
-        yield pl.DataFrame(
-            [frame.get_column(key, default=pl.Series(key, [None] * frame.height)) for key in keys]
-        )

@@ -1,6 +1,6 @@
 """The row rules: which rows are usable, and why the others are not."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -11,154 +11,160 @@ from newcomb.base import limits, runtime
 from newcomb.base.arrays import Array, Codes, Mask, nulls, stack, stack_frames, texts
 from newcomb.base.errors import DataError, LimitError
 from newcomb.data.quality import QUOTED_ROLES, REASONS, Quality
-from newcomb.data.roles import CODED_ROLES, ROLES
+from newcomb.data.roles import CODED_ROLES, FREE_TEXT, PERIODS, ROLES
 from newcomb.data.rows import Rows
 from newcomb.data.text import TextColumn
 from newcomb.laws.digits import Sign
-from newcomb.reading.cells import SUBTOTAL, TOTAL, tidier, tidy_all, totals
-from newcomb.reading.formats import Parsed, as_text, parse
+from newcomb.reading.cells import RUINED, pattern, rewritten, tidied, totals
+from newcomb.reading.identity import Identity
 from newcomb.reading.options import MarketOptions
-from newcomb.reading.source import Batch, Source
-
-# The roles that may also be written in the cells of an amount, as in "$12.50".
-_WRITTEN_IN = {"currency": "value", "unit": "quantity"}
+from newcomb.reading.sections import Batch, Section, sections
+from newcomb.reading.source import Source
+from newcomb.reading.table import as_text, as_written, is_text
+from newcomb.reading.vocabulary import fold, vocabulary
 
 
 class _RoleCodes:
     """One role's codes, batch after batch. Rules run once per distinct text, not once per row."""
 
-    def __init__(self, role: str, options: MarketOptions) -> None:
-        self.role, self.tidy, self.labels = role, tidier(role, options), _core.Labels()
+    def __init__(self, role: str) -> None:
+        self.role, self.labels = role, _core.Labels()
         # Empty text is code 0, for batches that lack the role.
-        self.labels.encode(texts("", [""]))
-        self.names = [""]
+        self.names = texts("", [""])
+        self.labels.encode(self.names)
         self.kept: dict[int, Codes] = {}
         self._marks: dict[str, Mask] = {}
 
-    def encode(self, parsed: Parsed) -> Codes | None:
-        cells, amount = parsed.batch.cells, _WRITTEN_IN.get(self.role, "")
-        if self.role in cells:
-            codes = self.labels.encode(as_text(cells[self.role]))
-        elif amount in parsed.with_units:
-            codes = self.labels.encode_units(as_text(cells[amount]), parsed.comma)
-        else:
-            return None
-        new = self.labels.texts(len(self.names))
-        if max(map(len, new), default=0) > limits.FIELD_CHARACTERS:
-            raise LimitError(
-                f"a {self.role} is longer than the limit of {limits.FIELD_CHARACTERS:,} characters"
-            )
-        self.names += tidy_all(new, self.tidy)
+    def encode(self, cells: pl.Series) -> Codes:
+        codes = self.labels.encode(as_text(cells))
+        if len(new := texts("", self.labels.texts(len(self.names)))):
+            if _core.text_lengths(new).max() > limits.FIELD_CHARACTERS:
+                raise LimitError(
+                    f"a {self.role} is longer than the limit of {limits.FIELD_CHARACTERS:,} "
+                    "characters"
+                )
+            self.names.append(tidied(self.role, new, is_first=len(self.names) == 1))
         return codes
 
-    def marked(
-        self, codes: Codes, rule: str, test: Callable[[list[str]], Mask | list[bool]]
-    ) -> Mask:
+    def marked(self, codes: Codes, rule: str, test: Callable[[pl.Series], Mask]) -> Mask:
         """Mark the rows whose names pass a test, asking it only about names that are new to it."""
         marks = self._marks.get(rule, np.zeros(0, np.bool_))
-        marks = self._marks[rule] = np.append(
-            marks, np.array(test(self.names[len(marks) :]), np.bool_)
-        )
+        if len(marks) < len(self.names):
+            marks = self._marks[rule] = np.append(marks, test(self.names[len(marks) :]))
         return marks.take(codes) if marks[1:].any() else (codes == 0) & marks[0]
 
     def empty(self, codes: Codes) -> Mask:
-        return self.marked(codes, "empty", lambda names: [not name for name in names])
+        return self.marked(codes, "empty", lambda names: _core.text_lengths(names) == 0)
+
+    def totals(self, codes: Codes) -> Mask:
+        return self.marked(codes, "total", lambda names: totals(names, self.names))
 
 
 class _Assembly:
-    """The usable rows of some batches of one sheet."""
+    """The usable rows of some batches of one table."""
 
-    def __init__(self, file: str, options: MarketOptions, sign: Sign) -> None:
-        self.file, self.options, self.sign = file, options, sign
-        self.text = {role: _RoleCodes(role, options) for role in CODED_ROLES}
+    def __init__(self, file: str, options: MarketOptions, ledger: Sign | None) -> None:
+        self.file, self.options, self.ledger = file, options, ledger
+        self.text = {role: _RoleCodes(role) for role in CODED_ROLES}
         self.numbers: dict[str, list[Array]] = {}
-        self.declarations: list[pl.Series] = []
+        self.free: dict[str, list[pl.Series]] = {}
         self.lengths: list[int] = []
 
-    def add(self, parsed: Parsed, quality: Quality) -> pl.DataFrame | None:
+    def _codes(self, batch: Batch) -> dict[str, Codes]:
+        cells, traders = batch.cells, self.text["trader"]
+        codes = {role: own.encode(cells[role]) for role, own in self.text.items() if role in cells}
+        if "trader" not in codes:
+            return codes
+        if "name" in codes and len(unnumbered := np.flatnonzero(traders.empty(codes["trader"]))):
+            codes["trader"][unnumbered] = traders.encode(cells["name"].gather(unnumbered))
+        ruined = traders.marked(codes["trader"], "ruined", pattern(RUINED).found_in)
+        if not self.ledger and ruined.any():
+            at = int(ruined.argmax())
+            raise DataError(
+                f"{self.file}{', ' * bool(self.file)}row {batch.rows[at]}: a spreadsheet has "
+                "destroyed the "
+                f"trader's id, which reads {traders.names[int(codes['trader'][at])]!r}, and "
+                "different "
+                "traders would be taken for one. Export the file again with the ids as text, or "
+                "name another column with --trader"
+            )
+        return codes
+
+    def add(self, batch: Batch, quality: Quality) -> pl.DataFrame | None:
         """Keep the usable rows, and return the others."""
-        batch = parsed.batch
-        codes = {
-            role: own
-            for role, column in self.text.items()
-            if (own := column.encode(parsed)) is not None
-        }
-        faults = {
-            reason: rows for reason, rows in self._faults(parsed, codes).items() if rows.any()
-        }
+        codes = self._codes(batch)
+        faults = {reason: rows for reason, rows in self._faults(batch, codes).items() if rows.any()}
         reasons = np.full(len(batch.rows), len(REASONS), np.uint8)
         for reason in sorted(faults, key=REASONS.index, reverse=True):
             reasons[faults[reason]] = REASONS.index(reason)
         kept = np.flatnonzero(reasons == len(REASONS)) if faults else slice(None)
 
-        quantity = parsed.amounts["quantity"]
-        if not (quantity.min(initial=1) > 0 and quantity.max(initial=1) < np.inf):
-            quantity = np.where((quantity > 0) & (quantity < np.inf), quantity, np.nan)
         numbers: dict[str, Array | None] = {
-            "value": parsed.amounts["value"],
-            "quantity": quantity,
+            "quantity": np.full(len(reasons), np.nan) if "quantity" not in batch.amounts else None,
+            **{role: _usable(role, own) for role, own in batch.amounts.items()},
             "row": batch.rows,
-            "date": parsed.dates,
+            "date": batch.dates,
         }
         for name, column in numbers.items():
             if column is not None:
                 self.numbers.setdefault(name, []).append(column[kept])
         for role, own in codes.items():
             self.text[role].kept[len(self.lengths)] = own[kept]
-        if "declaration" in batch.cells:
-            self.declarations.append(as_text(batch.cells["declaration"])[kept])
+        for role in filter(batch.cells.__contains__, FREE_TEXT):
+            cells = texts("", _core.tidied(as_text(batch.cells[role])[kept]))
+            self.free.setdefault(role, []).append(rewritten(cells, r"^[\d.]+e0$", as_written))
         self.lengths.append(len(self.numbers["row"][-1]))
         quality.rows_used += self.lengths[-1]
         return self._set_aside(batch, reasons, quality) if faults else None
 
-    def _faults(self, parsed: Parsed, codes: dict[str, Codes]) -> dict[str, Mask]:
-        options, value = self.options, parsed.amounts["value"]
+    def _faults(self, batch: Batch, codes: dict[str, Codes]) -> dict[str, Mask]:
+        options, value, sign = self.options, batch.amounts["value"], self.ledger or "positive"
         faults = {
-            "more fields than the header": parsed.batch.overlong,
-            "total row": self._totals(parsed, codes),
+            **batch.faults,
+            "total row": self._totals(batch, codes),
             "no trader": self.text["trader"].empty(codes["trader"]) if "trader" in codes else None,
-            "unreadable value": parsed.unreadable.get("value"),
             "no value": np.isnan(value),
             "infinite value": np.isinf(value),
             "zero value": value == 0,
-            "negative value": value < 0 if self.sign == "positive" else None,
-            "positive value": value > 0 if self.sign == "negative" else None,
+            "negative value": value < 0 if sign == "positive" else None,
+            "positive value": value > 0 if sign == "negative" else None,
         }
-        if options.selects_dates and parsed.dates is not None:
-            early = parsed.dates < np.datetime64(options.date_from or "NaT", "D")
-            late = parsed.dates > np.datetime64(options.date_to or "NaT", "D")
-            faults |= {"no date": np.isnat(parsed.dates), "outside the dates": early | late}
+        if options.selects_dates and batch.dates is not None:
+            early = batch.dates < np.datetime64(options.date_from or "NaT", "D")
+            late = batch.dates > np.datetime64(options.date_to or "NaT", "D")
+            faults |= {"no date": np.isnat(batch.dates), "outside the dates": early | late}
         if options.only_currency and "currency" in codes:
-            wanted = self.text["currency"].tidy(options.only_currency)
+            wanted = vocabulary().currency(options.only_currency.strip())
             faults["other currency"] = self.text["currency"].marked(
-                codes["currency"], "other", lambda names: [name != wanted for name in names]
+                codes["currency"],
+                "other",
+                lambda names: np.array([name != wanted for name in names]),
             )
+        if "fewer fields than the header" in batch.faults:
+            # A note under the table is short too, and its lack of a value says more.
+            faults["fewer fields than the header"] = batch.faults[
+                "fewer fields than the header"
+            ] & ~np.isnan(value)
         return {reason: rows for reason, rows in faults.items() if rows is not None}
 
-    def _totals(self, parsed: Parsed, codes: dict[str, Codes]) -> Mask:
+    def _totals(self, batch: Batch, codes: dict[str, Codes]) -> Mask:
         """Find rows that are called a total, in the place of their trader, product or date."""
-        cells, pattern = parsed.batch.cells, SUBTOTAL if "product" in codes else TOTAL
-        found, product = np.zeros(len(parsed.batch.rows), np.bool_), self.text["product"]
-        if "trader" in codes:
-            found = self.text["trader"].marked(
-                codes["trader"], "total", lambda names: totals(names, pattern)
-            )
-        elif "label" in cells:
-            found |= cells["label"].str.contains(TOTAL).fill_null(False).to_numpy()
-        if "product" in codes:
+        cells, found = batch.cells, np.zeros(len(batch.rows), np.bool_)
+        trader, product = self.text["trader"], self.text["product"]
+        if "trader" in codes and "product" not in codes:
+            found = trader.totals(codes["trader"])
+        elif (
+            "trader" in codes and (found := trader.marked(codes["trader"], "totals", totals)).any()
+        ):
             # TOTAL is also an importer, so with a product it stays one.
-            if "trader" in codes and found.any():
-                found &= product.marked(
-                    codes["product"],
-                    "general",
-                    lambda names: [name.lower() in ("", "all") for name in names],
-                )
-            found |= product.marked(codes["product"], "total", lambda names: totals(names, TOTAL))
-        if parsed.dates is not None and cells["date"].dtype == pl.String:
-            undated = np.flatnonzero(np.isnat(parsed.dates))
-            found[undated] |= totals(
-                [cell or "" for cell in cells["date"].gather(undated)], SUBTOTAL
-            )
+            found &= product.marked(codes["product"], "all", pattern("(?i)^(all)?$").found_in)
+        if "label" in cells and is_text(cells["label"]):
+            found |= totals(as_text(cells["label"]), texts("", [""]))
+        if "product" in codes:
+            found |= product.totals(codes["product"])
+        if batch.dates is not None and cells["date"].dtype == pl.String:
+            undated = np.flatnonzero(np.isnat(batch.dates))
+            found[undated] |= totals(cells["date"].gather(undated))
         return found
 
     def _set_aside(
@@ -168,7 +174,9 @@ class _Assembly:
         quality.count(reasons[rows])
         absent = nulls(len(rows))
         cells = [
-            batch.cells[role].gather(rows).cast(pl.String) if role in batch.cells else absent
+            rewritten(as_text(batch.cells[role].gather(rows)), "e0$", as_written)
+            if role in batch.cells
+            else absent
             for role in QUOTED_ROLES
         ]
         return pl.DataFrame(
@@ -191,11 +199,53 @@ class _Assembly:
                     column.kept.pop(at, np.zeros(length, np.uint32))
                     for at, length in enumerate(self.lengths)
                 ]
-                text[role] = TextColumn.of(texts("", column.names)).at(np.concatenate(parts))
+                text[role] = TextColumn.of(column.names).at(np.concatenate(parts))
         numbers = {name: np.concatenate(self.numbers.pop(name)) for name in list(self.numbers)}
         if "date" in numbers and np.isnat(numbers["date"]).all():
             del numbers["date"]
-        return [Rows(text, numbers, stack(self.declarations) if self.declarations else None)]
+        return [Rows(text, numbers, {role: stack(own) for role, own in self.free.items()})]
+
+
+def _usable(role: str, amounts: Array) -> Array:
+    """Blank the quantities that are not positive, and the duties that are negative."""
+    least = 0 if role == "duty" else np.finfo(np.float64).tiny
+    if role == "value" or (amounts.min(initial=1) >= least and amounts.max(initial=1) < np.inf):
+        return amounts
+    return np.where((amounts >= least) & (amounts < np.inf), amounts, np.nan)
+
+
+def needed_roles(options: MarketOptions, ledger: bool = False, dated: bool = False) -> list[str]:
+    """List the roles without which a job cannot run."""
+    required = [name for name, role in ROLES.items() if role.need == "required"]
+    return (["value"] if ledger else required) + ["date"] * (dated or options.selects_dates)
+
+
+def _record(section: Section, quality: Quality) -> None:
+    table, choice = section.table, section.choice
+    why = [
+        f"The {role.replace('_', ' ')} is {choice.names[role]}, {choice.reasons[role]}."
+        for role in ("trader", "product", "value", "unit_price")
+        if role in choice.reasons and getattr(section.options, role) is None
+    ]
+    if choice.is_priced_by_unit:
+        why.append(f"The value is {choice.names['unit_price']} times the quantity.")
+    quality.titles += table.titles
+    if later := section.following:
+        quality.later_headers.append((table.name, later.header_row, later.headings))
+        why.append(
+            f"In {table.name or 'the table'}, another header in row {later.header_row:,} starts "
+            "other columns."
+        )
+    if (encoding := table.layout.get("encoding", "ASCII")) != "ASCII":
+        why.append(f"The text is in {encoding}.")
+    quality.record(table.name, choice.names, table.notes + why + section.notes)
+
+
+def _sections(source: Source, needed: Sequence[str]) -> Iterator[Section]:
+    for table in source.tables():
+        by = source.options.by
+        is_dated = by in PERIODS and by not in map(fold, table.headings)
+        yield from sections(table, source.options, [*needed, *["date"] * is_dated])
 
 
 def read_rows(
@@ -208,27 +258,24 @@ def read_rows(
 ) -> Iterator[tuple[Rows, bool]]:
     """Yield the usable rows in tables of about `most_rows`, each with whether it is the last.
 
-    The account is kept in `quality`. A `ledger` is a single column: it needs no trader, and keeps
-    the values of that sign.
+    Their spellings are still to be settled by an `Identity`. The account is kept in `quality`. A
+    `ledger` is a single column: it needs no trader, and keeps the values of that sign.
     """
     options = source.options
-    dated = dated or options.selects_dates
-    required = [name for name, role in ROLES.items() if role.need == "required"]
-    needed = (["value"] if ledger else required) + ["date"] * dated
     set_aside, yielded = [quality.set_aside], 0
     gathered: list[Rows] = []
-    for sheet in source.sheets(needed):
-        assembly = _Assembly(sheet.name, options, ledger or "positive")
-        for parsed in parse(sheet, options, dated):
+    for section in _sections(source, needed_roles(options, bool(ledger), dated)):
+        assembly = _Assembly(section.table.name, options, ledger)
+        for batch in section.batches():
             if quality.rows_used - yielded >= most_rows:
                 gathered, yielded = [Rows.concat(gathered + assembly.tables())], quality.rows_used
                 yield gathered.pop(), False
-                assembly = _Assembly(sheet.name, options, ledger or "positive")
-            if (unusable := assembly.add(parsed, quality)) is not None:
+                assembly = _Assembly(section.table.name, options, ledger)
+            if (unusable := assembly.add(batch, quality)) is not None:
                 set_aside.append(unusable)
             runtime.report("Reading rows", quality.rows_read)
         gathered += assembly.tables()
-        quality.record(sheet.name, sheet.columns, sheet.notes)
+        _record(section, quality)
     quality.set_aside = stack_frames(set_aside)
     if not quality.rows_used:
         where = ", ".join(quality.files[:3]) or "the table"
@@ -239,3 +286,12 @@ def read_rows(
         )
     if gathered:
         yield Rows.concat(gathered), True
+
+
+def read_whole(
+    source: Source, ledger: Sign | None = None, dated: bool = False
+) -> tuple[Rows, Quality]:
+    """Read all the rows into memory."""
+    quality = Quality()
+    ((rows, _),) = read_rows(source, quality, ledger=ledger, dated=dated)
+    return Identity(source.options.product_digits, quality).of_rows(rows), quality

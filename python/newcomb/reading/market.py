@@ -2,10 +2,13 @@
 
 from typing import TypeAlias, Unpack
 
+import polars as pl
+
 from newcomb.base.arrays import TableLike
+from newcomb.base.errors import DataError
 from newcomb.data.market import ValidMarket
-from newcomb.data.quality import Quality
-from newcomb.reading.intake import read_rows
+from newcomb.reading.intake import read_whole
+from newcomb.reading.lookup import source_rows
 from newcomb.reading.options import MarketKeywords, MarketOptions, spelling_out
 from newcomb.reading.source import Source, as_source
 
@@ -20,6 +23,9 @@ class Market(ValidMarket):
     '3 rows read = 1 used + 2 set aside (1 no trader, 1 negative value)'
     """
 
+    source: Source | None = None
+    """Where the rows' other columns can be looked up."""
+
     @spelling_out(MarketOptions)
     def __init__(self, data: TableLike | Source, **reading: Unpack[MarketKeywords]) -> None:
         """Read and validate the rows.
@@ -28,12 +34,18 @@ class Market(ValidMarket):
             data: A Polars, lazy Polars, pandas or Arrow table, a dictionary of columns, or the
                 result of `newcomb.scan`.
         """
-        source, quality = as_source(data, reading), Quality()
-        ((rows, _),) = read_rows(source, quality)
-        options = source.options
-        super().__init__(
-            rows.in_currency(rows.currencies), options.decimals, quality, options.recorded
-        )
+        source = as_source(data, reading)
+        rows, quality = read_whole(source)
+        super().__init__(rows, source.options.decimals, quality, source.options.recorded)
+        self.source = source
+
+    def source_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Read again every column of the source for some `rows` of `transactions`, as text."""
+        if self.source is None or not self.source.is_unchanged():
+            raise DataError(
+                "the source is not at hand: the market was loaded, or its files have changed"
+            )
+        return source_rows(self.source, rows, self.quality.later_headers)
 
 
 MarketLike: TypeAlias = Market | Source | TableLike

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self, TypedDict, TypeVar
 
 from pydantic import Field, model_validator
 
+from newcomb.base import limits
 from newcomb.base.arrays import Record
 from newcomb.base.model import Model, with_parameters
 from newcomb.data.roles import Columns
@@ -57,13 +58,13 @@ class FileOptions(MarketOptions):
     Args:
         encoding: The encoding of text files, such as cp1250.
         separator: The character between fields, or "tab".
-        header_row: The number of the row that holds the headings, from 1.
+        header_row: The number of the row that holds the headings, from 1, or 0 for none.
         sheet: A workbook's sheet, or "*" for all that have the columns.
     """
 
     encoding: str | None = None
     separator: Annotated[str, Field(pattern=r"^(tab|\\t|[\t !#-~])$")] | None = None
-    header_row: Annotated[int, Field(ge=1, le=10_000)] | None = None
+    header_row: Annotated[int, Field(ge=0, le=limits.HEADER_ROW)] | None = None
     sheet: str | None = None
 
 
@@ -71,14 +72,23 @@ class MarketKeywords(TypedDict, total=False):
     """The fields of `MarketOptions` as keywords, for type checkers."""
 
     trader: str | None
+    name: str | None
     product: str | None
+    description: str | None
+    condition: str | None
     quantity: str | None
+    weight: str | None
     value: str | None
+    unit_price: str | None
+    duty: str | None
     date: str | None
     origin: str | None
     unit: str | None
     currency: str | None
     declaration: str | None
+    supplier: str | None
+    broker: str | None
+    office: str | None
     by: str | None
     decimal_mark: Literal[".", ","] | None
     date_format: str | None

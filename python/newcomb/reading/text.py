@@ -1,76 +1,88 @@
-"""A text file, perhaps gzipped, as blocks of whole UTF-8 lines."""
+"""A text file's bytes as UTF-8."""
 
 import codecs
-import gzip
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator
 
 from newcomb import _core
-from newcomb.base import limits
-from newcomb.base.errors import FileError, LimitError, OptionError
+from newcomb.base.errors import FileError, OptionError
+from newcomb.reading.containers import Stored
 
-BLOCK_BYTES = 2**23
-GZIP_MAGIC = b"\x1f\x8b"
-
-
-def _chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as raw:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP_MAGIC) else raw
-        while chunk := stream.read(BLOCK_BYTES):
-            if stream.tell() > min(
-                limits.DECOMPRESSED_BYTES, 4 * BLOCK_BYTES + limits.COMPRESSION_RATIO * raw.tell()
-            ):
-                raise LimitError(
-                    f"it unpacks to over {limits.COMPRESSION_RATIO} times its size or "
-                    f"{limits.DECOMPRESSED_BYTES >> 30} GiB, which is the limit"
-                )
-            yield chunk
+_SAMPLE_BYTES = 2**18
+_ASCII = bytes(range(128))
 
 
-def _decoded(path: Path, encoding: str | None) -> Iterator[bytes]:
-    decoder, offset = None, 0
-    try:
-        for chunk in _chunks(path):
-            if decoder is None and (encoding or not chunk.isascii()):
-                encoding = encoding or _core.encoding_of(chunk)
-                "".encode(encoding)  # Refuses codecs such as zlib, which are no text encodings.
-                decoder = codecs.getincrementaldecoder(encoding)()
-            text = decoder.decode(chunk).encode() if decoder else chunk
+class Text:
+    """A file's text, which can be read again and again."""
+
+    def __init__(self, stored: Stored, encoding: str | None) -> None:
+        self.stored, self.given = stored, encoding
+        self.encoding = encoding or "ASCII"
+        """Its name, as far as the file has been read."""
+        self.has_gaps = False
+        """Whether some bytes were no text in the encoding that was given."""
+
+    def chunks(self) -> Iterator[bytes]:
+        """Yield the text piece by piece."""
+        decode, offset = self._as_given() if self.given else None, 0
+        for chunk, is_last in self.stored.chunks():
+            text = chunk
+            try:
+                if decode is None and not chunk.isascii():
+                    decode = self._as_detected(chunk, offset)
+                text = decode(chunk, is_last) if decode else chunk
+            except UnicodeError as error:
+                before = error.args[0] if isinstance(error.args[0], bytes) else b""
+                raise self._malformed(offset, before) from None
             if b"\0" in text:
-                raise FileError(
-                    "it is binary, or in an encoding that --encoding must name, and not a table"
-                )
+                # Databases leave the odd one in a description.
+                if text.count(b"\0") > 1 + len(text) // 500:
+                    raise FileError(
+                        "it is binary, or in an encoding that --encoding must name, and not a table"
+                    )
+                text = text.replace(b"\0", b" ")
             yield text if offset else text.removeprefix(codecs.BOM_UTF8)
             offset += len(chunk)
-        if decoder:
-            decoder.decode(b"", final=True)
-    except LookupError:
-        raise OptionError(f"encoding: there is no text encoding {encoding!r}") from None
-    except UnicodeError as error:
-        raise FileError(
-            f"byte {offset + getattr(error, 'start', 0):,} is not {encoding} text: the file is "
-            "binary, cut short, or in an encoding that --encoding must name"
-        ) from None
 
+    def _as_given(self) -> Callable[[bytes, bool], bytes]:
+        try:
+            "".encode(self.encoding)  # Refuses codecs such as zlib, which are no text encodings.
+            decoder = codecs.getincrementaldecoder(self.encoding)("replace")
+        except LookupError:
+            raise OptionError(f"encoding: there is no text encoding {self.encoding!r}") from None
 
-def line_blocks(path: Path, encoding: str | None) -> Iterator[bytes]:
-    """Yield blocks that end where a record does. Only the last can lack its line end."""
-    chunks = _decoded(path, encoding)
-    carried, chunk = b"", next(chunks, b"")
-    for following in chunks:
-        if not (cut := _last_record_end(chunk, carried.count(b'"'))):
-            raise LimitError(f"it has a line of over {BLOCK_BYTES >> 20} MiB, which is the limit")
-        yield b"".join([carried, memoryview(chunk)[:cut]])
-        carried, chunk = chunk[cut:], following
-    yield carried + chunk
+        def decode(chunk: bytes, is_last: bool) -> bytes:
+            text = decoder.decode(chunk, is_last)
+            self.has_gaps |= "\ufffd" in text
+            return text.encode()
 
+        return decode
 
-def _last_record_end(block: bytes, quotes_before: int) -> int:
-    line_end = b"\n" if b"\n" in block else b"\r"
-    cut = start = block.rfind(line_end, 0, -1) + 1
-    inside_quotes = b'"' in block and (quotes_before + block.count(b'"', 0, cut)) % 2 == 1
-    while inside_quotes and start > max(0, cut - limits.FIELD_CHARACTERS):
-        end, start = start, block.rfind(line_end, 0, start - 1) + 1
-        inside_quotes = block.count(b'"', start, end) % 2 == 0
-    # No field is that long, so the odd quote was a stray one, as in 12" pipe.
-    return cut if inside_quotes or not start else start
+    def _as_detected(self, chunk: bytes, offset: int) -> Callable[[bytes, bool], bytes]:
+        start = max(0, len(chunk) - len(chunk.lstrip(_ASCII)) - 100)
+        sample = chunk[start : start + _SAMPLE_BYTES]
+        decoder, as_utf8 = _core.Decoder(sample), sample.decode(errors="replace")
+        strays = as_utf8.count("\ufffd")
+        # One stray byte would pass a whole UTF-8 file off as another encoding, and garble it.
+        if decoder.name != "UTF-8" and len(sample) - len(as_utf8) > 4 * strays + 1:
+            self.encoding = "UTF-8"
+            before = chunk[:start] + as_utf8[: as_utf8.find("\ufffd")].encode()
+            raise self._malformed(offset, before)
+
+        def decode(chunk: bytes, is_last: bool) -> bytes:
+            try:
+                return decoder.decode(chunk, is_last)
+            finally:
+                self.encoding = decoder.name
+
+        return decode
+
+    def _malformed(self, offset: int, before: bytes) -> FileError:
+        if b"\0" in before:
+            return FileError("it is binary, and not a table")
+        lines = (before + b" ").splitlines()
+        place = f"byte {offset + len(before):,}" if offset else f"line {len(lines):,}"
+        return FileError(
+            f"{place}, after {lines[-1][-30:-1].decode(errors='ignore')!r}, is not "
+            f"{self.encoding} as the text before it is: the file is cut short or mixes encodings. "
+            f"To read it all the same, give --encoding {self.encoding}"
+        )

@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 from newcomb.base.errors import FileError
 from newcomb.data.quality import Quality
 from newcomb.data.rows import Rows, check_strata
+from newcomb.reading.identity import Identity
 from newcomb.reading.intake import read_rows
 from newcomb.reading.market import Market
 from newcomb.reading.source import Source
@@ -59,7 +60,9 @@ class Partitions:
 
     def labels(self, segment: Segment) -> dict[str, str]:
         """Give the columns that tell a segment's traders from those of the others."""
-        currency = {"currency": segment.currency} if len(self.currencies) > 1 else {}
+        currency = (
+            {"currency": segment.currency} if len({own.currency for own in self.parts}) > 1 else {}
+        )
         return currency | ({"stratum": segment.stratum} if "by" in self.roles else {})
 
 
@@ -89,16 +92,18 @@ def partitioned(
     """Hold the market in memory if it is small and stays on this machine, or else on disk."""
     if isinstance(data, Market):
         quality, decimals, batches = data.quality, data.decimals, iter([(data.rows, True)])
+        identity = None
     else:
         quality, decimals = Quality(), data.options.decimals
         batches = read_rows(data, quality, most_rows=most_rows)
+        identity = Identity(data.options.product_digits, quality)
     rows, is_last = next(batches)
     if is_last and not workers and len(rows) <= most_rows:
-        yield _in_memory(
-            data
-            if isinstance(data, Market)
-            else Market.of_rows(rows.in_currency(rows.currencies), decimals, quality)
-        )
+        if identity:
+            data = Market.of_rows(identity.of_rows(rows), decimals, quality)
+        del rows
+        assert isinstance(data, Market)
+        yield _in_memory(data)
         return
     numbers: dict[Segment, int] = {}
     with ExitStack() as stack:
@@ -106,14 +111,14 @@ def partitioned(
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="newcomb-", dir=work_dir)
             )
-            spill = Spill(Path(folder).resolve(), sorted(splits))
+            spill = Spill(Path(folder).resolve(), sorted(splits), identity)
             _spill(spill, rows, numbers)
             # Each batch is let go before the next is read.
             del rows
             for rows, _ in batches:
                 _spill(spill, rows, numbers)
                 del rows
-            spill.close()
+            currencies = spill.close()
         except OSError as error:
             place = work_dir or tempfile.gettempdir()
             raise FileError(
@@ -124,7 +129,7 @@ def partitioned(
         groups: dict[Segment, list[int]] = {}
         for segment, number in sorted(numbers.items()):
             # Only now is it known whether one currency is that of every row.
-            currency = min(spill.currencies) if len(spill.currencies) == 1 else segment.currency
+            currency = currencies.get(segment.currency, "")
             groups.setdefault(Segment(segment.stratum, currency), []).append(number)
         parts: dict[Segment, Mapping[str, Sequence[Part]]] = {
             segment: {role: spill.parts(own, role, size, decimals) for role in splits}

@@ -14,9 +14,11 @@ from typing import Any
 import numpy as np
 
 from newcomb import _core
-from newcomb.base.arrays import Array, Codes, nulls, texts
-from newcomb.data.rows import NO_DATE, Rows
+from newcomb.base.arrays import Array, Codes, Ints, constant, texts
+from newcomb.data.roles import FREE_TEXT
+from newcomb.data.rows import Rows, gap
 from newcomb.data.text import TextColumn, rows_by_code
+from newcomb.reading.identity import Identity
 from newcomb.reading.market import Market
 
 # Enough that a bucket of a billion-row market still fits in a part.
@@ -41,7 +43,6 @@ class OnDisk:
 
     files: list[Path]
     decimals: int
-    currencies: list[str]
     roles: set[str]
     """Those of the whole market, which every part must have too."""
 
@@ -57,27 +58,23 @@ class OnDisk:
             for role, names in dictionaries.items()
         }
         rest = Rows.concat([rest for _, rest in pieces])
-        dates = (
-            {"date": np.full(len(rest), NO_DATE)}
-            if "date" in self.roles - set(rest.numbers)
-            else {}
-        )
-        lacks_ids = rest.declaration is None and "declaration" in self.roles
-        table = Rows(
-            text, rest.numbers | dates, nulls(len(rest)) if lacks_ids else rest.declaration
-        )
-        return Market.of_rows(table.in_currency(self.currencies), self.decimals)
+        lacking = self.roles - {*text, *rest.numbers, *rest.free}
+        numbers = {role: gap(role, len(rest)) for role in lacking if role not in FREE_TEXT}
+        free = {role: constant("", "", len(rest)) for role in lacking if role in FREE_TEXT}
+        return Market.of_rows(Rows(text, rest.numbers | numbers, rest.free | free), self.decimals)
 
 
 class Spill:
     """Appends tables to the buckets of each of `splits`, apart for each segment."""
 
-    def __init__(self, folder: Path, splits: list[str]) -> None:
-        self.folder, self.splits = folder, splits
+    def __init__(self, folder: Path, splits: list[str], identity: Identity | None) -> None:
+        self.folder, self.splits, self.identity = folder, splits, identity
         self.roles: set[str] = set()
         self.labels: dict[str, _core.Labels] = {}
         self.sizes: Counter[tuple[int, str, int]] = Counter()
-        self.currencies: set[str] = set()
+        self.rows = 0
+        self.counts: dict[str, Ints] = {}
+        """The number of rows with each code."""
 
     def _path(self, segment: int, role: str, bucket: int) -> Path:
         return self.folder / f"{segment}-{role}-{bucket}"
@@ -87,17 +84,24 @@ class Spill:
             self.labels[role] = _core.Labels()
             # Empty text is code 0, for tables that lack the role.
             self.labels[role].encode(texts("", [""]))
-        return _core.recode(column.codes, self.labels[role].encode(column.names))
+        shared = self.labels[role].encode(column.names)
+        counts = self.counts.get(role, np.zeros(1, np.int64))
+        self.counts[role] = np.pad(counts, (0, max(0, int(shared.max()) + 1 - len(counts))))
+        self.counts[role][shared] += column.sizes()
+        return _core.recode(column.codes, shared)
 
     def write(self, segment: int, table: Rows) -> None:
-        self.currencies.update(table.currencies)
+        self.rows += len(table)
         self.roles |= table.roles
         codes = {role: self._shared_codes(role, column) for role, column in table.text.items()}
         for role in self.splits:
             column = table.text.get(role) or TextColumn.constant("", len(table))
-            buckets = _core.recode(
-                column.codes, (_core.text_hashes(column.names) % _BUCKETS).astype(np.uint32)
+            keys = (
+                self.identity.keys(role, column.names)
+                if self.identity
+                else _core.text_hashes(column.names)
             )
+            buckets = _core.recode(column.codes, (keys % _BUCKETS).astype(np.uint32))
             self._write_buckets(segment, role, buckets, codes, table)
 
     def _write_buckets(
@@ -120,18 +124,28 @@ class Spill:
                 {name: column[start : start + len(rows)] for name, column in each.items()}
                 for each in columns
             )
-            ids = None if table.declaration is None else table.declaration.gather(rows)
-            _append(self._path(segment, role, bucket), (own_codes, Rows({}, numbers, ids)))
+            free = {name: column.gather(rows) for name, column in table.free.items()}
+            _append(self._path(segment, role, bucket), (own_codes, Rows({}, numbers, free)))
             self.sizes[segment, role, bucket] += len(rows)
             start += len(rows)
 
-    def close(self) -> None:
-        """Write the names behind the codes."""
-        dictionaries = {
-            role: TextColumn.of(texts("", labels.texts(0))) for role, labels in self.labels.items()
-        }
+    def close(self) -> dict[str, str]:
+        """Write the settled names behind the codes, and say what became of each currency."""
+        dictionaries, currencies = {}, {}
+        for role, labels in self.labels.items():
+            spelt = TextColumn.of(texts("", labels.texts(0)))
+            sizes = np.bincount(spelt.codes, self.counts[role]).astype(np.int64)
+            sizes[0] = self.rows - sizes[1:].sum()
+            names = (
+                self.identity.settled(role, spelt.names, sizes) if self.identity else spelt.names
+            )
+            settled = TextColumn.of(names)
+            dictionaries[role] = TextColumn(settled.codes[spelt.codes], settled.names)
+            if role == "currency":
+                currencies = dict(zip(spelt.names, names, strict=True))
         _append(self.folder / _DICTIONARIES, dictionaries)
         self.labels.clear()
+        return currencies
 
     def parts(self, segments: list[int], role: str, most_rows: int, decimals: int) -> list[OnDisk]:
         """Join neighbouring buckets into parts of up to `most_rows`, or of one bucket."""
@@ -145,4 +159,4 @@ class Spill:
             for segment, size in sizes.items():
                 groups[-1].append(self._path(segment, role, bucket))
                 room -= size
-        return [OnDisk(files, decimals, sorted(self.currencies), self.roles) for files in groups]
+        return [OnDisk(files, decimals, self.roles) for files in groups]

@@ -32,12 +32,26 @@ class Census:
     def of(cls, market: Market) -> "Census":
         columns = [
             market.traders.names.alias("trader"),
+            *([usual_names(market)] if "name" in market.rows.text else []),
             pl.Series("n_transactions", market.trader_sizes),
             pl.Series("n_products", market.trader_products),
             pl.Series("total_value", market.by_trader.total_values()),
         ]
         roles = {role: market.checksum(role) for role in BEYOND_FINGERPRINT}
         return cls(pl.DataFrame(columns), market.checksum(), roles)
+
+
+def usual_names(market: Market) -> pl.Series:
+    """Give the name that most of each trader's rows have."""
+    names = market.rows.text["name"]
+    pairs, sizes = np.unique(
+        market.traders.codes.astype(np.int64) * len(names.names) + names.codes, return_counts=True
+    )
+    traders, own = np.divmod(pairs, len(names.names))
+    order = np.lexsort((-sizes * (own != names.find("")), traders))
+    return names.names.gather(own[order][np.unique(traders[order], return_index=True)[1]]).alias(
+        "name"
+    )
 
 
 def summarise(part: Part, detectors: Sequence[Detector]) -> list[object]:

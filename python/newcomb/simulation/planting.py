@@ -95,7 +95,7 @@ def _manipulate(
     table, traders = market.rows, market.traders.codes
     rows = rows[
         np.lexsort(
-            (market.goods.codes[rows], table.quantity[rows], table.value[rows], traders[rows])
+            (market.goods.codes[rows], table.measure[rows], table.value[rows], traders[rows])
         )
     ]
     fraudster, value = traders[rows].astype(np.int64), table.value[rows]

@@ -68,9 +68,9 @@ class _Idealised(TraderConfiguration):
         examples = market.once(_row_of_each_good, lambda: _row_of_each_good(market))
         text = {"trader": numbered("T", count, np.repeat(np.arange(count, dtype=np.uint32), size))}
         for role in ("product", "unit", "currency"):
-            if column := market.rows.text.get(role):
+            if column := market.rows.measure_unit if role == "unit" else market.rows.text.get(role):
                 text[role] = TextColumn(column.codes[examples], column.names).at(good)
-        if (unweighed := np.isnan(market.rows.quantity[examples])).any():
+        if (unweighed := np.isnan(market.rows.measure[examples])).any():
             quantity[unweighed[good]] = np.nan
         return Market.of_rows(Rows.simulated(text, quantity, value), market.decimals)
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field
 from newcomb.base.arrays import Record
 from newcomb.base.model import Model
 from newcomb.detectors.findings import Chart
-from newcomb.reading.columns import candidates
 from newcomb.reading.options import FileOptions
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
@@ -171,14 +170,12 @@ def api(workspace: Workspace) -> APIRouter:
 
     @router.post("/uploads/{upload}/preview")
     def preview_upload(upload: str, options: PreviewRequest | None = None) -> Preview:
-        block = workspace.upload(upload).first_block(options or FileOptions())
-        names = [column.name.strip() for column in block.columns]
-        fitting = {
-            role: [names[at] for at in found]
-            for role, found in candidates(block.columns).items()
-            if found
-        }
-        return Preview(columns=names, candidates=fitting, rows=block.preview())
+        found = workspace.upload(upload).inspected(options or FileOptions())
+        choice = found.choice
+        fitting = {role: [name] for role, name in choice.names.items()}
+        fitting |= {role: list(map(choice.label, own)) for role, own in choice.ties.items()}
+        names = list(map(choice.label, choice.columns))
+        return Preview(columns=names, candidates=fitting, rows=found.table.preview())
 
     @router.delete("/uploads/{upload}", status_code=204)
     def delete_upload_and_its_jobs(upload: str) -> None:

@@ -8,12 +8,11 @@ from fastapi.responses import HTMLResponse, RedirectResponse, Response
 
 from newcomb.base.arrays import Record
 from newcomb.base.errors import NewcombError
-from newcomb.data.roles import ROLES
+from newcomb.data.roles import PERIODS, ROLES
 from newcomb.inference.choices import Strategy
 from newcomb.output import tables
 from newcomb.output.pages import screen_view, trader_view
 from newcomb.output.templating import render
-from newcomb.reading.columns import candidates
 from newcomb.reading.options import FileOptions, MarketOptions
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
@@ -21,6 +20,7 @@ from newcomb.web import results
 from newcomb.web.workspace import Upload, Workspace
 
 _PAGE_ROWS = 50
+_NO_COLUMN = "#none"
 _LAYOUT = [name for name in FileOptions.model_fields if name not in MarketOptions.model_fields]
 
 
@@ -29,10 +29,9 @@ def _filled(form: Mapping[str, str], names: Iterable[str]) -> dict[str, str]:
 
 
 def _configuration(form: Mapping[str, str]) -> tuple[ScreenSettings, FileOptions]:
-    """Read the form. A role whose list is left at "none" has no column."""
-    options = {role: form[role] for role in ROLES if role in form} | _filled(
-        form, FileOptions.model_fields
-    )
+    """Read the form. A role that is left as it was found is found again, as in the library."""
+    options = _filled(form, FileOptions.model_fields)
+    options |= {role: "" for role in ROLES if options.get(role) == _NO_COLUMN}
     settings: Record = _filled(form, ("test", "min_transactions", "seed"))
     settings["thresholds"] = list(_filled(form, ("threshold", "second_threshold")).values())
     settings["duty_rate"] = f"{percent}e-2" if (percent := form.get("duty_percent")) else None
@@ -42,23 +41,16 @@ def _configuration(form: Mapping[str, str]) -> tuple[ScreenSettings, FileOptions
 
 def _setup_page(upload: Upload, form: Mapping[str, str], problem: str = "") -> HTMLResponse:
     """Show the preview and the form, or why the file cannot be read and the means to fix that."""
-    names: list[str] = []
-    rows, guesses = [], {}
+    found = None
     try:
-        block = upload.first_block(FileOptions.parse(_filled(form, _LAYOUT)))
-        names, rows, guesses = (
-            [column.name.strip() for column in block.columns],
-            block.preview(),
-            candidates(block.columns),
-        )
+        found = upload.inspected(FileOptions.parse(_filled(form, _LAYOUT)))
     except NewcombError as error:
         problem = str(error)
     context = {
         "upload": upload,
         "form": form,
-        "names": names,
-        "rows": rows,
-        "guesses": guesses,
+        "found": found,
+        "periods": PERIODS,
         "roles": ROLES,
         "tests": Strategy.kinds,
         "usual_test": ScreenSettings().test.kind,

@@ -16,8 +16,8 @@ from newcomb.api.screen import screen
 from newcomb.base.errors import InternalError, NewcombError
 from newcomb.output.writer import write
 from newcomb.reading.files import Files
+from newcomb.reading.inspection import Inspected, inspected
 from newcomb.reading.options import FileOptions
-from newcomb.reading.source import Block
 from newcomb.screening.settings import ScreenSettings
 from newcomb.simulation.demo import demo_market
 
@@ -39,8 +39,8 @@ class Upload:
     def files(self, options: FileOptions) -> Files:
         return Files({self.name: self.path}, options)
 
-    def first_block(self, options: FileOptions) -> Block:
-        return next(next(self.files(options).tables())[1])
+    def inspected(self, options: FileOptions) -> Inspected:
+        return inspected(self.files(options))[0]
 
 
 class _CancelledError(Exception):

@@ -2,7 +2,7 @@
 
 use newcomb_core::diagnostics::{most_repeated, second_order, significand};
 use newcomb_core::digits::{Decimal, Digits, LeadTable, Number, Tally};
-use newcomb_core::text::{Cell, DecimalMark, read_number};
+use newcomb_core::text::{Cell, DecimalMark, NumberReader};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -67,17 +67,21 @@ fn amounts_as_offices_write_them() {
         (" .5 ", Point, 0.5, ""),
         ("120,-", Comma, 120.0, ""),
     ] {
-        assert_eq!(read_number(text, mark), Cell::Number(value, unit), "{text}");
+        assert_eq!(reader().read(text, mark), Cell::Number(value, unit), "{text}");
     }
     for text in [
         "12,50", "0,125", "1234,567", "5k", "1.2 MIO", "12%", "1-2", "(5", "--5", "1.2.3", "1e",
         "abc",
     ] {
-        assert_eq!(read_number(text, Point), Cell::Unreadable, "{text}");
+        assert_eq!(reader().read(text, Point), Cell::Unreadable, "{text}");
     }
     for text in ["", " ", "N/A", "NULL", "$ -"] {
-        assert_eq!(read_number(text, Point), Cell::Empty, "{text}");
+        assert_eq!(reader().read(text, Point), Cell::Empty, "{text}");
     }
+}
+
+fn reader() -> NumberReader {
+    NumberReader::new(["$", "€", "EUR", "USD", "R$", "US$", "Rs", "₹", "kr", "CHF", "kg"])
 }
 
 proptest! {
@@ -102,12 +106,12 @@ proptest! {
     #[test]
     fn text_reads_as_the_standard_library_does(whole in 0..10_000_000_000u64, decimals in "[0-9]{0,5}") {
         let text = format!("{whole}.{decimals}");
-        prop_assert_eq!(read_number(&text, DecimalMark::Point), Cell::Number(text.parse().unwrap(), ""));
+        prop_assert_eq!(reader().read(&text, DecimalMark::Point), Cell::Number(text.parse().unwrap(), ""));
     }
 
     #[test]
     fn any_text_is_read_without_panic(text in "[-+(), .'eE0-9€$a\u{a0}]{0,24}") {
-        if let Cell::Number(value, _) = read_number(&text, DecimalMark::Comma) {
+        if let Cell::Number(value, _) = reader().read(&text, DecimalMark::Comma) {
             prop_assert!(!value.is_nan());
         }
     }

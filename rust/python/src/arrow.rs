@@ -1,12 +1,13 @@
-//! Borrowing a Polars column through the Arrow C stream. This is the crate's only unsafe code.
+//! Columns to and from Polars through the Arrow C interface. This is the crate's only unsafe code.
 #![allow(unsafe_code)]
 
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
-use arrow_array::{ArrayRef, StringViewArray};
+use arrow_array::{Array, ArrayRef, StringViewArray, ffi};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+use rayon::prelude::*;
 
 /// The chunks of a `polars.Series`.
 pub(crate) fn chunks(series: &Bound<'_, PyAny>) -> PyResult<Vec<ArrayRef>> {
@@ -33,4 +34,56 @@ pub(crate) fn text_chunks(series: &Bound<'_, PyAny>) -> PyResult<Vec<StringViewA
         array.as_string_view_opt().cloned().ok_or_else(|| PyTypeError::new_err("expected text"))
     };
     chunks(series)?.into_iter().map(text).collect()
+}
+
+/// A column of text, which `polars.Series` takes without a copy.
+#[pyclass(module = "newcomb._core", frozen)]
+pub(crate) struct Texts(pub(crate) StringViewArray);
+
+#[pymethods]
+impl Texts {
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        // The interface lets a producer keep its own type.
+        drop(requested_schema);
+        let (array, schema) = ffi::to_ffi(&self.0.to_data())
+            .map_err(|error| PyTypeError::new_err(error.to_string()))?;
+        Ok((
+            PyCapsule::new_with_value(py, schema, c"arrow_schema")?,
+            PyCapsule::new_with_value(py, array, c"arrow_array")?,
+        ))
+    }
+}
+
+/// A null reads as empty text.
+#[inline]
+pub(crate) fn cell(chunk: &StringViewArray, row: usize) -> &str {
+    if chunk.is_null(row) { "" } else { chunk.value(row) }
+}
+
+pub(crate) fn cells(chunks: &[StringViewArray]) -> impl ParallelIterator<Item = &str> {
+    chunks.par_iter().flat_map(|chunk| {
+        (0..chunk.len()).into_par_iter().with_min_len(1 << 12).map(move |row| cell(chunk, row))
+    })
+}
+
+pub(crate) fn length(chunks: &[StringViewArray]) -> usize {
+    chunks.iter().map(Array::len).sum()
+}
+
+/// The part of `column` that belongs to each chunk.
+pub(crate) fn parts<'a, T>(
+    chunks: &[StringViewArray],
+    mut column: &'a mut [T],
+) -> Vec<&'a mut [T]> {
+    chunks
+        .iter()
+        .map(|chunk| {
+            column.split_off_mut(..chunk.len()).expect("the column is as long as the chunks")
+        })
+        .collect()
 }

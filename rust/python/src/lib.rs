@@ -4,11 +4,14 @@ mod arrow;
 mod codes;
 mod columns;
 mod convert;
+mod delimited;
 mod inference;
 mod job;
 mod market;
+mod numbers;
 mod outside;
 mod scorer;
+mod sheets;
 mod text;
 mod workbook;
 
@@ -21,6 +24,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use crate::arrow::Texts;
+    #[pymodule_export]
     use crate::codes::{count_codes, recode};
     #[pymodule_export]
     use crate::columns::{
@@ -28,16 +33,22 @@ mod _core {
         second_order, significand_statistics, summation, tally,
     };
     #[pymodule_export]
+    use crate::delimited::{Decoder, PySplitter};
+    #[pymodule_export]
     use crate::inference::{PyGoodLaws, PyStoppingRule, PyTest, PyTwoStage};
     #[pymodule_export]
     use crate::job::configure;
     #[pymodule_export]
     use crate::market::{PyByTrader, PyPools, checksum, low_prices};
     #[pymodule_export]
+    use crate::numbers::{PyNumberReader, currencies, without_noise};
+    #[pymodule_export]
     use crate::scorer::PyScorer;
     #[pymodule_export]
+    use crate::sheets::Workbook;
+    #[pymodule_export]
     use crate::text::{
-        PyLabels, encoding_of, number_evidence, placeholders, read_numbers, text_hashes, text_ranks,
+        Pattern, PyLabels, spelling_keys, text_hashes, text_lengths, text_ranks, tidied,
     };
     #[pymodule_export]
     use crate::workbook::workbook;

@@ -7,7 +7,7 @@ use arrow_array::types::{Date32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, NullArray};
 use newcomb_core::Context;
 use pyo3::prelude::*;
-use rust_xlsxwriter::{Format, Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::{DocProperties, Format, Workbook, Worksheet, XlsxError};
 
 use crate::arrow::chunks;
 use crate::job::{FileError, run};
@@ -53,6 +53,7 @@ fn fill(sheet: &mut Worksheet, columns: &[Column], context: &Context) -> Result<
 pub(crate) fn workbook(
     py: Python<'_>,
     sheets: Vec<(String, Vec<Bound<'_, PyAny>>)>,
+    comment: &str,
 ) -> PyResult<Vec<u8>> {
     let borrowed = |series: &Bound<'_, PyAny>| -> PyResult<Column> {
         let empty = || Arc::new(NullArray::new(0)) as ArrayRef;
@@ -64,6 +65,7 @@ pub(crate) fn workbook(
     let sheets = sheets.collect::<PyResult<Vec<_>>>()?;
     let saved = run(py, |context| {
         let mut book = Workbook::new();
+        book.set_properties(&DocProperties::new().set_comment(comment));
         let filled = sheets.iter().try_for_each(|(name, columns)| {
             fill(book.add_worksheet_with_constant_memory()?.set_name(*name)?, columns, context)
         });

@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use hashbrown::HashSet;
+
 use crate::digits::Decimal;
 
 /// The character before the decimals. The other one may separate thousands.
@@ -31,29 +33,20 @@ pub struct Evidence {
     pub point: u64,
     /// Cells that are numbers only with a decimal comma.
     pub comma: u64,
-    /// Cells that are a different number with each, as `1.234` is.
-    pub ambiguous: u64,
+    /// Cells such as `1.234`, which are a different number with each mark.
+    pub point_or_thousands: u64,
+    /// The same for cells such as `1,234`.
+    pub comma_or_thousands: u64,
 }
 
 impl Evidence {
-    /// The evidence of one cell.
-    pub fn of(text: &str) -> Self {
-        let mut evidence = Self::default();
-        match (read_number(text, DecimalMark::Point), read_number(text, DecimalMark::Comma)) {
-            (Cell::Number(a, _), Cell::Number(b, _)) => evidence.ambiguous = u64::from(a != b),
-            (Cell::Number(..), _) => evidence.point = 1,
-            (_, Cell::Number(..)) => evidence.comma = 1,
-            _ => {}
-        }
-        evidence
-    }
-
     /// Both pieces of evidence together.
     pub fn merged(self, other: Self) -> Self {
         Self {
             point: self.point + other.point,
             comma: self.comma + other.comma,
-            ambiguous: self.ambiguous + other.ambiguous,
+            point_or_thousands: self.point_or_thousands + other.point_or_thousands,
+            comma_or_thousands: self.comma_or_thousands + other.comma_or_thousands,
         }
     }
 }
@@ -83,23 +76,130 @@ pub const PLACEHOLDERS: &[&str] = &[
     "unknown",
     "(blank)",
     "not available",
+    "not applicable",
+    "(empty)",
+    "(vide)",
+    "(leer)",
+    "(en blanco)",
     "no disponible",
     "\\n",
 ];
-const SIGNS: &str = "$€£¥₹₩₽₴₺₪₫₱₦฿¢¤";
-/// Other words could be multipliers, as in `5k` or `1.2 MIO`, so they make a cell unreadable.
-const WORDS: &[&str] = &[
-    "kr", "zł", "Kč", "Ft", "Fr", "lei", "Rs", "S/", "грн", "руб", "лв", "eur", "euro", "usd", "kg",
-];
-const MULTIPLIERS: [&str; 6] = ["MIO", "MLN", "MIL", "MRD", "BLN", "TSD"];
 
-/// Read a cell. The float has the same leading digits as the text.
-#[inline]
-pub fn read_number(text: &str, mark: DecimalMark) -> Cell<'_> {
-    match read_plain(text.as_bytes(), mark) {
-        Some(value) => Cell::Number(value, ""),
-        None => read_decorated(text, mark),
+/// Round to the 15 digits that a spreadsheet shows, which drops the noise of float arithmetic.
+pub fn as_shown(value: f64) -> f64 {
+    let cents = (value * 100.0).round();
+    if cents.abs() < 1e15 && cents / 100.0 == value {
+        return value;
     }
+    format!("{value:.14e}").parse().unwrap_or(value)
+}
+
+/// Reads amounts that may have one of some known units or currencies beside them.
+///
+/// Any other word could be a multiplier, as in `5k` or `1.2 MIO`, so it makes a cell unreadable.
+#[derive(Debug, Default)]
+pub struct NumberReader {
+    units: HashSet<String>,
+}
+
+impl NumberReader {
+    /// Allow these units, in any letter case.
+    pub fn new<'a>(units: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { units: units.into_iter().map(str::to_lowercase).collect() }
+    }
+
+    /// Read a cell. The float has the same leading digits as the text.
+    #[inline]
+    pub fn read<'a>(&self, text: &'a str, mark: DecimalMark) -> Cell<'a> {
+        match read_plain(text.as_bytes(), mark) {
+            Some(value) => Cell::Number(value, ""),
+            None => self.read_decorated(text, mark),
+        }
+    }
+
+    /// What one cell says about the decimal mark.
+    pub fn evidence(&self, text: &str) -> Evidence {
+        let mut evidence = Evidence::default();
+        if text.bytes().all(|byte| byte.is_ascii_digit()) {
+            return evidence;
+        }
+        match (self.read(text, DecimalMark::Point), self.read(text, DecimalMark::Comma)) {
+            (Cell::Number(a, _), Cell::Number(b, _)) => {
+                evidence.point_or_thousands = u64::from(a.abs() < b.abs());
+                evidence.comma_or_thousands = u64::from(a.abs() > b.abs());
+            }
+            (Cell::Number(..), _) => evidence.point = 1,
+            (_, Cell::Number(..)) => evidence.comma = 1,
+            _ => {}
+        }
+        evidence
+    }
+
+    fn is_unit(&self, text: &str) -> bool {
+        text.is_empty() || self.units.contains(&text.trim_end_matches('.').to_lowercase())
+    }
+
+    fn read_decorated<'a>(&self, text: &'a str, mark: DecimalMark) -> Cell<'a> {
+        let text = text.trim().trim_start_matches('\'');
+        // A ledger marks a credit where others write a minus.
+        let side = ["CR", "Cr", "DR", "Dr"].into_iter().find(|side| text.ends_with(side));
+        let bare = side.map(|side| &text[..text.len() - side.len()]);
+        let bare = bare.filter(|bare| !bare.ends_with(char::is_alphabetic));
+        let credits =
+            usize::from(bare.is_some() && text[bare.map_or(0, str::len)..].starts_with('C'));
+        let text = bare.unwrap_or(text);
+        let is_digit = |c: char| narrow(c).is_ascii_digit();
+        let (Some(mut start), Some((last, digit))) =
+            (text.find(is_digit), text.char_indices().rfind(|&(_, c)| is_digit(c)))
+        else {
+            // An accountant's zero is a dash beside the currency sign.
+            let is_dash = text.contains('-') && self.is_unit(text.replace('-', "").trim());
+            let is_empty =
+                is_dash || PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(text));
+            return if is_empty { Cell::Empty } else { Cell::Unreadable };
+        };
+        let point = if mark == DecimalMark::Point { '.' } else { ',' };
+        let stem = text[..start].strip_suffix(point);
+        if stem.is_some_and(|before| !before.ends_with(|c: char| c.is_alphabetic() || c == '/')) {
+            start -= 1;
+        }
+        let (number, after) = text.split_at(last + digit.len_utf8());
+        let (before, body) = number.split_at(start);
+        let after =
+            after.strip_prefix(point).map_or(after, |rest| rest.strip_prefix('-').unwrap_or(rest));
+        let is_punctuation =
+            |c: char| matches!(c, '-' | '−' | '+' | '(' | ')') || c.is_whitespace();
+        let count = |signs: &[char]| before.matches(signs).count() + after.matches(signs).count();
+        let (minuses, opened) = (count(&['-', '−']) + credits, before.matches('(').count());
+        let unit = match (before.trim_matches(is_punctuation), after.trim_matches(is_punctuation)) {
+            (unit, "") | ("", unit) if self.is_unit(unit) => unit,
+            (sign, code) if self.is_unit(sign) && self.is_unit(code) => code,
+            _ => return Cell::Unreadable,
+        };
+        let balanced = after.matches(')').count() == opened && count(&['(', ')']) == 2 * opened;
+        let value = if body.is_ascii() {
+            read_body(body, point as u8)
+        } else {
+            read_body(&body.chars().map(narrow).collect::<String>(), point as u8)
+        };
+        match value {
+            Some(value) if balanced && minuses + opened + count(&['+']) <= 1 => {
+                Cell::Number(if minuses + opened == 1 { -value } else { value }, unit)
+            }
+            _ => Cell::Unreadable,
+        }
+    }
+}
+
+/// The ASCII form of a full-width character, or of an Arabic, Persian, Devanagari or Thai digit.
+fn narrow(c: char) -> char {
+    let (code, zeros) = (u32::from(c), [0x660, 0x6f0, 0x966, 0xe50]);
+    let digit = zeros.into_iter().find(|zero| (*zero..zero + 10).contains(&code));
+    let ascii = match code {
+        0xff01..=0xff5e => code - 0xfee0,
+        _ => digit.map_or(code, |zero| code - zero + 0x30),
+    };
+    char::from_u32(ascii).unwrap_or(c)
 }
 
 /// Digits and at most one decimal mark, which is nearly every cell of a large file.
@@ -126,59 +226,15 @@ fn read_plain(text: &[u8], mark: DecimalMark) -> Option<f64> {
         .then(|| Decimal { mantissa: mantissa.into(), exponent }.to_float())
 }
 
-fn read_decorated(text: &str, mark: DecimalMark) -> Cell<'_> {
-    let text = text.trim().trim_start_matches('\'');
-    let is_digit = |c: char| c.is_ascii_digit();
-    let (Some(mut start), Some(last)) = (text.find(is_digit), text.rfind(is_digit)) else {
-        // An accountant's zero is a dash beside the currency sign.
-        let rest = text.trim_matches(|c: char| SIGNS.contains(c) || c.is_whitespace());
-        return if PLACEHOLDERS.iter().any(|word| word.eq_ignore_ascii_case(rest)) {
-            Cell::Empty
-        } else {
-            Cell::Unreadable
-        };
-    };
-    let point = if mark == DecimalMark::Point { '.' } else { ',' };
-    if text[..start]
-        .strip_suffix(point)
-        .is_some_and(|before| !before.ends_with(char::is_alphabetic))
-    {
-        start -= 1;
-    }
-    let (before, after) = (&text[..start], &text[last + 1..]);
-    let after =
-        after.strip_prefix(point).map_or(after, |rest| rest.strip_prefix('-').unwrap_or(rest));
-    let is_punctuation = |c: char| matches!(c, '-' | '−' | '+' | '(' | ')') || c.is_whitespace();
-    let count = |signs: &[char]| before.matches(signs).count() + after.matches(signs).count();
-    let (minuses, opened) = (count(&['-', '−']), before.matches('(').count());
-    let unit = match (before.trim_matches(is_punctuation), after.trim_matches(is_punctuation)) {
-        (unit, "") | ("", unit) if is_unit(unit) => unit,
-        (sign, code) if is_unit(sign) && is_unit(code) => code,
-        _ => return Cell::Unreadable,
-    };
-    let balanced = after.matches(')').count() == opened && count(&['(', ')']) == 2 * opened;
-    match read_body(&text[start..=last], point as u8) {
-        Some(value) if balanced && minuses + opened + count(&['+']) <= 1 => {
-            Cell::Number(if minuses + opened == 1 { -value } else { value }, unit)
-        }
-        _ => Cell::Unreadable,
-    }
-}
-
-fn is_unit(text: &str) -> bool {
-    let capitals = |text: &str| text.bytes().all(|byte| byte.is_ascii_uppercase());
-    let country = text.strip_suffix(|c| SIGNS.contains(c));
-    text.is_empty()
-        || country.is_some_and(|country| country.len() <= 2 && capitals(country))
-        || (text.len() == 3 && capitals(text) && !MULTIPLIERS.contains(&text))
-        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(text.trim_end_matches('.')))
-}
-
 /// Read digits with thousands separators, decimals and an exponent.
 fn read_body(text: &str, point: u8) -> Option<f64> {
-    let (text, mut exponent) = match text.bytes().position(|byte| byte | 0x20 == b'e') {
-        Some(at) => (&text[..at], i32::from(text[at + 1..].parse::<i16>().ok()?)),
-        None => (text, 0),
+    let (text, mut exponent, point) = match text.split_once(['e', 'E']) {
+        // Nobody groups thousands before an exponent, so either mark is the decimal one.
+        Some((digits, power)) => {
+            let point = if digits.contains(',') { b',' } else { b'.' };
+            (digits, i32::from(power.parse::<i16>().ok()?), point)
+        }
+        None => (text, 0, point),
     };
     let (whole, decimals) = text
         .bytes()

@@ -1,0 +1,47 @@
+"""Recognising the results that newcomb wrote, which are no declarations."""
+
+import re
+import zipfile
+from pathlib import Path
+
+from newcomb.base.archive import is_archive
+
+MAKER = "newcomb result"
+"""The mark in the properties of a workbook or a Parquet file, and in the head of a page."""
+# Text has no room for a mark, but each of our tables has one of these runs of headings.
+_HEADINGS = (
+    ("rank", "n_transactions"),
+    ("rank", "value_at_stake"),
+    ("row", "reason"),
+    ("row", "value_gap"),
+    ("test", "p_value", "effect_size"),
+)
+_GLANCE = 2**16
+
+
+def has_own_headings(names: set[str]) -> bool:
+    """Say whether a table with these columns is one of newcomb's results."""
+    return any(names.issuperset(own) for own in _HEADINGS)
+
+
+def is_own_result(path: Path) -> bool:
+    """Say whether newcomb wrote this file as the result of a job."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(_GLANCE)
+            if start.startswith(b"PAR1"):
+                file.seek(max(0, path.stat().st_size - _GLANCE))
+                return MAKER.encode() in file.read()
+        if start.startswith(b"PK"):
+            with zipfile.ZipFile(path) as archive:
+                return is_archive(path) or MAKER.encode() in archive.open("docProps/core.xml").read(
+                    _GLANCE
+                )
+    except (OSError, KeyError, RuntimeError, zipfile.BadZipFile):
+        return False
+    if start.lower().startswith(b"<!doctype"):
+        return MAKER.encode() in start[:1024]
+    first = re.split(rb"[\n}]", start, maxsplit=1)[0].decode(errors="ignore")
+    return has_own_headings(set(re.findall(r"\w+", first)))

@@ -1,0 +1,46 @@
+"""The source's own columns for a few rows, which are read again and not held for all."""
+
+from collections import Counter
+
+import numpy as np
+import polars as pl
+
+from newcomb.base.arrays import constant, stack_frames, texts
+from newcomb.reading.source import Source
+from newcomb.reading.table import Table, shown
+
+
+def _headings(table: Table) -> list[str]:
+    """Name the columns so that they differ from one another, and from `file` and `row`."""
+    seen, names = Counter(["file", "row"]), []
+    for at in range(len(table.headings)):
+        seen[name := table.label(at)] += 1
+        names.append(name if seen[name] == 1 else f"{name} (#{at + 1})")
+    return names
+
+
+def source_rows(
+    source: Source, places: pl.DataFrame, headers: list[tuple[str, int, list[str]]]
+) -> pl.DataFrame:
+    """Give `file`, `row` and every column as text, for the rows at these `places`.
+
+    `headers` lists the file, the row and the headings of each header below a table's first.
+    """
+    files = places.get_column("file", default=constant("", "", places.height)).to_numpy()
+    frames = [pl.DataFrame(schema={"file": pl.String, "row": pl.UInt32})]
+    for first in source.tables() if places.height else ():
+        wanted = np.unique(places["row"].to_numpy()[np.where(files, files, "") == first.name])
+        later = [first.under(row, names) for file, row, names in headers if file == first.name]
+        parts = np.split(wanted, np.searchsorted(wanted, [own.header_row for own in later]))
+        for table, numbers in zip([first, *later], parts, strict=True):
+            for rows, columns in table.rows_at(numbers) if len(numbers) else ():
+                cells = (
+                    texts(name, shown(own))
+                    for name, own in zip(_headings(table), columns, strict=False)
+                )
+                frames.append(
+                    pl.DataFrame(
+                        [constant("file", table.name, len(rows)), pl.Series("row", rows), *cells]
+                    )
+                )
+    return stack_frames(frames)

@@ -1,0 +1,175 @@
+//! A text file's bytes as UTF-8, and as columns.
+
+use std::borrow::Cow;
+
+use arrow_array::builder::StringViewBuilder;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{DecoderResult, Encoding};
+use newcomb_core::text::{Shape, Splitter, Stop};
+use numpy::IntoPyArray;
+use pyo3::exceptions::PyUnicodeError;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use rayon::prelude::*;
+
+use crate::arrow::Texts;
+use crate::convert::Array1;
+use crate::job::{FileError, run};
+
+/// Text is split in pieces of about this many bytes, which fit a core's cache.
+const PIECE: usize = 1 << 20;
+
+/// Decodes a file in the encoding that its first text outside ASCII shows.
+#[pyclass(module = "newcomb._core")]
+pub(crate) struct Decoder(encoding_rs::Decoder);
+
+#[pymethods]
+impl Decoder {
+    #[new]
+    fn new(sample: &[u8]) -> Self {
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        detector.feed(sample, false);
+        // The decoder itself heeds a byte order mark.
+        Self(detector.guess(None, Utf8Detection::Allow).new_decoder())
+    }
+
+    #[getter]
+    fn name(&self) -> &'static str {
+        Encoding::name(self.0.encoding())
+    }
+
+    /// Give UTF-8, or raise a `UnicodeError` with the text before the first malformed byte.
+    fn decode<'py>(
+        &mut self,
+        py: Python<'py>,
+        bytes: &[u8],
+        is_last: bool,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        let room = self.0.max_utf8_buffer_length_without_replacement(bytes.len());
+        let mut text = vec![0; room.unwrap_or_default()];
+        let (outcome, _, written) =
+            py.detach(|| self.0.decode_to_utf8_without_replacement(bytes, &mut text, is_last));
+        let text = PyBytes::new(py, &text[..written]);
+        match outcome {
+            DecoderResult::InputEmpty => Ok(text),
+            _ => Err(PyUnicodeError::new_err((text.unbind(),))),
+        }
+    }
+}
+
+/// The wanted columns of some records, and the shape of each record.
+struct Piece {
+    columns: Vec<Texts>,
+    shapes: Vec<Shape>,
+    length: usize,
+    stop: Option<Stop>,
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Records<'py> {
+    pieces: Vec<Vec<Texts>>,
+    fields: Array1<'py, u32>,
+    filled: Array1<'py, u32>,
+    length: usize,
+    fault: Option<&'static str>,
+}
+
+#[pyclass(name = "Splitter", module = "newcomb._core", frozen)]
+pub(crate) struct PySplitter(Splitter);
+
+fn as_text(bytes: &[u8]) -> PyResult<&str> {
+    match str::from_utf8(bytes) {
+        // A block may end inside a character, which the next one finishes.
+        Err(cut) if cut.error_len().is_none() => as_text(&bytes[..cut.valid_up_to()]),
+        outcome => outcome.map_err(|_| FileError::new_err("it is not text")),
+    }
+}
+
+impl PySplitter {
+    fn piece(&self, text: &str, wanted: &[usize], is_last: bool) -> Piece {
+        let rows = text.bytes().filter(|&byte| byte == b'\n').count() + 1;
+        let mut builders: Vec<_> =
+            wanted.iter().map(|_| StringViewBuilder::with_capacity(rows)).collect();
+        let mut shapes = Vec::with_capacity(rows);
+        let (length, stop) = self.0.split(text, is_last, |fields, shape| {
+            shapes.push(shape);
+            for (builder, &at) in builders.iter_mut().zip(wanted).filter(|_| shape.filled > 0) {
+                builder.append_value(fields.get(at).map_or("", Cow::as_ref));
+            }
+        });
+        let columns = builders.iter_mut().map(|builder| Texts(builder.finish())).collect();
+        Piece { columns, shapes, length, stop }
+    }
+
+    /// Split in parallel, on the guess that a line end at each cut is the end of a record.
+    fn pieces(&self, text: &str, wanted: &[usize], is_last: bool) -> Vec<Piece> {
+        let mut cuts = vec![0];
+        while let Some(from) = cuts.last().map(|cut| cut + PIECE)
+            && let Some(rest) = text.as_bytes().get(from..text.len().saturating_sub(1))
+            && let Some(at) = rest.iter().position(|&byte| byte == b'\n')
+        {
+            cuts.push(from + at + 1);
+        }
+        cuts.push(text.len());
+        let piece =
+            |start, end| self.piece(&text[start..end], wanted, is_last && end == text.len());
+        let guesses: Vec<_> = cuts.par_windows(2).map(|cut| piece(cut[0], cut[1])).collect();
+        let (mut pieces, mut start) = (Vec::new(), 0);
+        for (guess, cut) in guesses.into_iter().zip(cuts.windows(2)) {
+            let right = if start == cut[0] { guess } else { piece(start, cut[1]) };
+            let has_failed = right.stop.is_some_and(|stop| stop != Stop::Unfinished);
+            start += right.length;
+            pieces.push(right);
+            if has_failed {
+                break;
+            }
+        }
+        pieces
+    }
+}
+
+#[pymethods]
+impl PySplitter {
+    #[new]
+    fn new(separator: u8, width: usize, longest_field: usize) -> Self {
+        Self(Splitter { separator, width, longest_field })
+    }
+
+    fn head(&self, bytes: &[u8], count: usize) -> PyResult<Vec<Vec<String>>> {
+        let mut rows = Vec::new();
+        self.0.split(as_text(bytes)?, true, |fields, _| {
+            if rows.len() < count {
+                rows.push(fields.iter().map(|field| field.to_string()).collect());
+            }
+        });
+        Ok(rows)
+    }
+
+    fn split<'py>(
+        &self,
+        py: Python<'py>,
+        bytes: &[u8],
+        wanted: Vec<usize>,
+        is_last: bool,
+    ) -> PyResult<Records<'py>> {
+        let pieces =
+            run(py, |_| Ok(as_text(bytes).map(|text| self.pieces(text, &wanted, is_last))))??;
+        let shapes = |part: fn(&Shape) -> u32| {
+            let mut column =
+                Vec::with_capacity(pieces.iter().map(|piece| piece.shapes.len()).sum());
+            pieces.iter().for_each(|piece| column.extend(piece.shapes.iter().map(part)));
+            column.into_pyarray(py)
+        };
+        Ok(Records {
+            fields: shapes(|shape| shape.fields),
+            filled: shapes(|shape| shape.filled),
+            length: pieces.iter().map(|piece| piece.length).sum(),
+            fault: match pieces.last().and_then(|piece| piece.stop) {
+                Some(Stop::OpenQuote) => Some("open quote"),
+                Some(Stop::LongField) => Some("long field"),
+                _ => None,
+            },
+            pieces: pieces.into_iter().map(|piece| piece.columns).collect(),
+        })
+    }
+}
