@@ -1,5 +1,6 @@
-"""Simulated honest traders, 200 rows each, whose habits trip digit tests."""
+"""Synthetic honest traders."""
 
+import newcomb as nc
 import numpy as np
 import polars as pl
 
@@ -24,53 +25,26 @@ def benford(rng, traders, rows):
     return table(quantities, quantities * 10 ** rng.uniform(1, 2, (traders, rows)))
 
 
-def _drift(rng, traders):
-    return 1 + rng.uniform(-0.07, 0.07, (traders, ROWS))
+def drawn(count, seed=0, **habit):
+    return nc.HabitTraders(**habit).draw(None, count, seed=seed)
 
 
-def one_invoice(rng, traders):
-    return table(
-        ordinary(rng, traders)[0], 10 ** rng.uniform(3, 5, (traders, 1)) * _drift(rng, traders)
-    )
-
-
-def decimal_lots(rng, traders):
-    lots = rng.choice([100.0, 1_000.0, 10_000.0], (traders, ROWS))
-    return table(lots, lots * 10 ** rng.uniform(0, 2, (traders, 1)) * _drift(rng, traders))
-
-
-def ninety_nine(rng, traders):
-    pieces = rng.integers(1, 13, (traders, ROWS)).astype(float)
-    return table(pieces, pieces * (np.ceil(rng.lognormal(3, 1, (traders, ROWS))) - 0.01))
-
-
-def _cut(rng, traders, kept):
-    quantities = np.ceil(rng.lognormal(4, 1.2, (traders, 6 * ROWS)))
-    prices = rng.lognormal(
-        np.log(1000) - 4 + rng.normal(0, 0.4, (traders, 1)), 1.2, quantities.shape
-    )
-    return (
-        table(quantities, quantities * prices)
-        .filter(kept)
-        .group_by("trader", maintain_order=True)
-        .head(ROWS)
-    )
-
-
-def cut_below(rng, traders):
-    return _cut(rng, traders, pl.col("value") >= 1000)
-
-
-def cut_above(rng, traders):
-    return _cut(rng, traders, pl.col("value") <= 1000)
-
-
-def recurring_invoice(rng, traders):
-    quantities, values = ordinary(rng, traders)
-    amount = np.median(values, axis=1, keepdims=True) * 10 ** rng.uniform(-0.5, 0.5, (traders, 1))
-    return table(
-        quantities, np.where(rng.random(values.shape) < 0.2, amount * _drift(rng, traders), values)
-    )
-
-
-HABITS = [one_invoice, decimal_lots, ninety_nine, cut_below, cut_above, recurring_invoice]
+def sweep(sizes=(30, 60, 200, 1000)):
+    """Each habit at several sizes, shares and drifts."""
+    drifts = (0.005, 0.02, 0.08)
+    settings = {
+        "invoice": [
+            {"share": share, "drift": drift} for share in (0.05, 0.2, 1) for drift in drifts
+        ],
+        "growing_invoice": [{"share": share} for share in (0.1, 0.3, 1)],
+        "budget": [{"drift": drift} for drift in (0.15, 0.3, 0.5)],
+        "lots": [{"drift": drift} for drift in drifts],
+        "cap": [{"share": share, "limit": limit} for share in (0.2, 1) for limit in (150, 1000)],
+        "floor": [{"share": share, "limit": limit} for share in (0.2, 1) for limit in (150, 1000)],
+        "round_invoices": [{"drift": drift} for drift in drifts],
+        "list_prices": [{"drift": drift} for drift in drifts],
+    }
+    return {
+        habit: [{"habit": habit, "n": n, **one} for n in sizes for one in own]
+        for habit, own in settings.items()
+    }

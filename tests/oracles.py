@@ -59,40 +59,71 @@ def market_null(rng, pools, weights, m, n, replicates, width=1):
     return np.array(statistics)
 
 
-def rescaling_scores(pair_counts):
+def uniform_weights(values, groups):
+    """Damp each of 16 waves by as much as its variance exceeds twice that of independent values."""
+    weights = np.log(1 / 2 + 1 / (180 * PAIRS))
+    turns = 2j * np.pi * np.arange(1, 17)[:, None]
+    waves = np.exp(turns * np.log10(values))
+    variances = sum(np.abs(waves[:, groups == own].sum(axis=1)) ** 2 for own in set(groups))
+    if variances[0] < 6 * len(values):
+        return weights
+    integrals = np.diff(np.exp(turns * np.log10(np.arange(10, 101) / 10))) / turns
+    parts = 2 * ((integrals.conj() @ weights)[:, None] * integrals / PAIRS).real
+    return weights - np.maximum(0, 1 - 2 * len(values) / variances) @ parts
+
+
+def rescaling_scores(pair_counts, weights):
     """The overall, uniform and spike scores of each row of first-two-digit counts."""
     expected = pair_counts.sum(axis=1, keepdims=True) * PAIRS
     overall = chi2(pair_counts.reshape(-1, 9, 10).sum(axis=2), FIRST)
-    uniform = pair_counts @ np.log(1 / 2 + 1 / (180 * PAIRS))
+    uniform = pair_counts @ weights
     excess = np.maximum(pair_counts, expected)
     spike = (excess * np.log(excess / expected) - (excess - expected)).max(axis=1)
     return np.stack([overall, uniform, spike], axis=1)
 
 
 def rescaling_null(rng, values, groups, replicates):
-    """Multiply each group by its own 10^U. Group -1 stays where it is."""
+    """Multiply each group by its own 10^U."""
     shifts = rng.random((replicates, groups.max() + 2))
-    shifts[:, -1] = 0
-    return rescaling_scores(count_rows(leading(values * 10 ** shifts[:, groups], 2) - 10, 90))
+    return rescaling_scores(
+        count_rows(leading(values * 10 ** shifts[:, groups], 2) - 10, 90),
+        uniform_weights(values, groups),
+    )
 
 
 def rescaling_groups(values, quantities):
-    """The tested values and their groups, for a file that is not cut."""
+    """The tested values and their groups."""
 
     def is_round(amount):
         return len(Decimal(str(amount)).normalize().as_tuple().digits) <= 2
 
     def is_cent_under_round(amount):
-        return abs(amount * 100 - round(amount * 100)) < 1e-6 and is_round(round(amount * 100) + 1)
+        cents = round(amount * 100)
+        return (
+            abs(amount * 100 - cents) < 1e-6
+            and cents >= 99
+            and cents % 10 == 9
+            and is_round(cents + 1)
+        )
 
     smallest = {}
     for value, quantity in zip(values.tolist(), quantities.tolist(), strict=True):
         smallest[value] = min(quantity, smallest.get(value, np.inf))
+    cheap = {
+        value
+        for value, quantity in smallest.items()
+        if value / quantity < 0.995
+        and abs(100 * value / quantity - round(100 * value / quantity)) < 1e-6
+    }
+    cheap = cheap if 2 * len(cheap) < len(smallest) else set()
     kept = sorted(
         (value, quantity)
         for value, quantity in smallest.items()
         if not (
-            is_round(value) or is_cent_under_round(value) or is_cent_under_round(value / quantity)
+            is_round(value)
+            or is_cent_under_round(value)
+            or is_cent_under_round(value / quantity)
+            or value in cheap
         )
     )
     values, quantities = np.array(kept).T
@@ -105,7 +136,9 @@ def rescaling_groups(values, quantities):
     original = groups.copy()
     for a, median in tight.items():
         for b, other in tight.items():
-            if abs((median - other + 0.5) % 1 - 0.5) < 0.15:
+            middles = [quantities[original == own][(original == own).sum() // 2] for own in (a, b)]
+            gap, lots = median - other, np.log10(middles[0] / middles[1])
+            if abs(gap) < 0.15 or max(abs(gap - round(gap)), abs(lots - gap)) < 0.15:
                 groups[groups == groups[original == b][0]] = groups[original == a][0]
 
     distances, dense = np.abs(logs[:, None] - logs), np.zeros(len(logs), bool)

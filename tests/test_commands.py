@@ -118,7 +118,7 @@ def test_options_override_the_configuration_file(run, frame, tmp_path):
     ("arguments", "message"),
     [
         ("screen missing.csv", "no such file"),
-        ("screen .", "no such file"),
+        ("screen /dev/null", "not a regular file"),
         ("screen m.csv --fdr 7", "fdr: "),
         ("screen m.csv --fdr 0.1 --alpha 0.1", "fdr or alpha, not both"),
         ("screen m.csv --test guess", "'rescaling'"),

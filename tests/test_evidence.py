@@ -68,11 +68,13 @@ def cheats():
 def test_a_finding_names_the_traders_own_digits(cheats, tmp_path):
     result = nc.screen(cheats)
     sentences = {
-        trader: (
-            f"Flagged: too many values starting with {pair}. About 50% of the tested values would "
-            "have to be invented to explain it."
+        row["trader"]: (
+            f"The digits look invented: there are too many values starting with {pair}. About 50% "
+            "of "
+            f"the rows ({row['invented_low_share']:.0%} to {row['invented_high_share']:.0%}) would "
+            "have to be made up."
         )
-        for trader, pair in (("0", 37), ("1", 64))
+        for row, pair in zip(result.flagged.sort("trader").to_dicts(), (37, 64), strict=True)
     }
     assert (
         dict(result.findings.filter(grade="strong").select("trader", "reason").rows()) == sentences
@@ -85,22 +87,10 @@ def test_a_finding_names_the_traders_own_digits(cheats, tmp_path):
     )
 
 
-@pytest.mark.parametrize(("factor", "larger"), [(0.001, "gap"), (1, "invented")])
-def test_the_value_at_stake_is_the_larger_of_the_gap_and_the_invented_value(cheats, factor, larger):
-    cheap = pl.col("trader") == "0"
-    result = nc.screen(
-        cheats.with_columns(
-            value=pl.when(cheap).then(pl.col("value") * factor).otherwise("value"),
-            quantity=pl.when(cheap & (pl.int_range(pl.len()) % 200 == 0))
-            .then(pl.col("quantity") * 20)
-            .otherwise("quantity"),
-        )
-    )
-    lead = result.audit_list().row(by_predicate=cheap, named=True)
-    stakes = {"gap": lead["value_gap"], "invented": lead["invented_share"] * lead["total_value"]}
-    assert (
-        0 < min(stakes.values()) < max(stakes.values()) == stakes[larger] == lead["value_at_stake"]
-    )
+def test_the_value_behind_a_digit_flag_is_never_money_at_stake(cheats):
+    lead = nc.screen(cheats, detectors=["digits"]).audit_list().row(0, named=True)
+    assert lead["value_at_stake"] is None
+    assert lead["value_in_doubt"] == lead["invented_share"] * lead["total_value"] > 0
 
 
 def test_the_low_share_counts_low_rows_among_those_compared(tmp_path):

@@ -216,9 +216,10 @@ def test_a_broken_plugin_is_named_with_its_line(run, tmp_path):
         nc.DigitDetector(),
         nc.DigitDetector(test="basket"),
         nc.PriceDetector(duty_rate=0.1),
-        nc.HabitDetector(thresholds=[500]),
+        nc.HabitDetector(),
+        nc.ThresholdDetector(thresholds=[500]),
     ],
-    ids=["digits", "basket", "prices", "habits"],
+    ids=["digits", "basket", "prices", "habits", "thresholds"],
 )
 def test_the_built_in_detectors_keep_the_contract(detector):
     assert nc.check_detector(detector) is None

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from newcomb.detectors.digits.discoveries import q_values
+from newcomb.inference.discoveries import q_values
 from newcomb.inference.statistics import StatisticName
 from scipy import stats
 

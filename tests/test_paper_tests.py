@@ -127,7 +127,7 @@ def test_exact_null_is_multinomial(n):
 def test_alpha_flags_beyond_the_critical_value_of_the_null(planted, test):
     traders = nc.screen(planted.market, test, alpha=0.01).traders.drop_nulls("p_value")
     assert (
-        traders["flagged"].to_list()
+        traders["suspected"].to_list()
         == (traders["p_value"] <= 0.01).to_list()
         == (traders["statistic"] > traders["critical_value"]).to_list()
     )

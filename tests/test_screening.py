@@ -26,13 +26,16 @@ def test_results_ignore_threads_row_order_and_partitions(frame, test, tmp_path):
 
 def test_flags_are_benjamini_hochberg_and_find_the_planted(planted, result):
     tested = result.traders.drop_nulls("p_value")
-    assert tested["q_value"].to_numpy() == pytest.approx(
-        stats.false_discovery_control(tested["p_value"])
-    )
-    assert tested["flagged"].equals(tested["q_value"] <= 0.05)
+    sizes = tested["n_transactions"].to_numpy()
+    small = np.mean(sizes < 50)
+    weights = np.where(sizes < 50, 0.2 / small, 0.8 / (1 - small))
+    weighted = np.where(tested["confirmed"], tested["p_value"] / weights, 1).clip(max=1)
+    q = np.maximum(stats.false_discovery_control(weighted), tested["p_value"])
+    assert tested.filter("confirmed")["q_value"].to_numpy() == pytest.approx(q[tested["confirmed"].to_numpy()])
+    assert tested["flagged"].equals((tested["q_value"] <= 0.05) & tested["confirmed"])
     assert set(result.flagged["trader"]) == set(planted.fraudsters.filter(fraud="dirac")["trader"])
     assert result.traders["rank"].to_list() == list(range(1, 301))
-    assert result.traders.filter(pl.col("n_transactions") < 50).select(
+    assert result.traders.filter(pl.col("n_transactions") < 10).select(
         "status", "p_value"
     ).unique().rows() == [("too few rows", None)]
     at_limit = tested.filter(pl.col("p_value") == tested["p_value"].min())
@@ -51,7 +54,8 @@ def test_strata_and_currencies_are_never_pooled(frame):
     rows = frame.with_columns(flow=pl.int_range(pl.len()) % 2)
     by_flow = nc.screen(rows, by="flow").traders
     alone = nc.screen(rows.filter(flow=1)).traders
-    assert by_flow.filter(stratum="1").drop("stratum", "rank").equals(alone.drop("rank"))
+    own = by_flow.filter(stratum="1").sort("trader").select("n_tested", "statistic", "value_gap")
+    assert own.equals(alone.sort("trader").select(own.columns))
     assert nc.screen(rows, by="flow", partition_rows=5_000).traders.equals(by_flow)
 
     yen = frame.with_columns(pl.col("value") * 160, currency=pl.lit("jpy"))

@@ -1,10 +1,12 @@
 """False alarms and power. `python -m tests.validation` prints the tables of docs/validation.md."""
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import newcomb as nc
 import numpy as np
+import polars as pl
 
 from tests import habits
 
@@ -28,15 +30,42 @@ def p_values(market, test="rescaling", **options):
     )
 
 
-def power(markets, fraud, plantings, level=0.01):
-    # A rate this low makes the screen resolve p-values down to the level.
-    options = {"fdr": level} if level < 0.001 else {}
-    found = [
-        p_values(nc.plant(market, fraud, seed=seed).market, seed=seed, **options)
-        for market in markets
-        for seed in range(plantings)
-    ]
-    return np.mean(np.concatenate(found) <= level)
+def _planted(markets, fraud, plantings):
+    for market in markets:
+        for seed in range(plantings):
+            planted = nc.plant(market, fraud, seed=seed, min_transactions=50)
+            traders = nc.screen(planted.market, seed=seed, evidence=False).traders
+            yield traders.filter(pl.col("trader").is_in(planted.fraudsters["trader"].implode()))
+
+
+def power(markets, fraud, plantings):
+    """The share of fraudsters with p <= 0.01."""
+    return (
+        pl.concat(own.select("p_value") for own in _planted(markets, fraud, plantings))["p_value"]
+        <= 0.01
+    ).mean()
+
+
+def flagged(markets, fraud, plantings):
+    """The share of fraudsters who are flagged, where they are 2% of the traders with 50 rows."""
+    own = (
+        traders["flagged"]
+        for traders in _planted(markets, fraud.model_copy(update={"share": 0.02}), plantings)
+    )
+    return pl.concat(own).mean()
+
+
+def bunching(markets, tau):
+    """The share of threshold fraudsters with a strong finding, for a limit near the median."""
+    found = []
+    for market, seed in product(markets, range(10)):
+        limit = float(f"{np.median(market.values):.0e}")
+        fraud = nc.ThresholdFraud(threshold=limit, tau=tau, share=0.05)
+        planted = nc.plant(market, fraud, seed=seed, min_transactions=50)
+        findings = nc.screen(planted.market, detectors=["thresholds"], thresholds=[limit]).findings
+        strong = set(findings.filter(grade="strong")["trader"])
+        found += [own in strong for own in planted.fraudsters["trader"]]
+    return np.mean(found)
 
 
 def _line(*cells):
@@ -48,42 +77,50 @@ def main(folder):
         name: nc.read(folder / f"{name}.parquet")
         for name in [*CUSTOMS, "online_retail", "korea_synthetic"]
     }
+    markets |= {
+        name: nc.read(folder.with_name("trade") / f"{name}.parquet")
+        for name in ("india_rice", "inspected_sales")
+    }
     for name, market in markets.items():
         tests = ("rescaling", "asymptotic", "exact", "market", "basket")
-        shares = [f"{np.mean(p_values(market, test) <= 0.01):.1%}" for test in tests]
-        traders, staged = (
-            nc.screen(market, test).traders.drop_nulls("p_value")
-            for test in ("rescaling", "two-stage")
-        )
-        low = (traders["n_low"] > traders["n_transactions"] / 4).mean()
+        found = [p_values(market, test) for test in tests]
+        staged = nc.screen(market, "two-stage", evidence=False).traders.drop_nulls("p_value")[
+            "flagged"
+        ]
+        flags = nc.screen(market, evidence=False).flagged.height
+        shares = [f"{np.mean(own <= 0.01):.1%}" for own in found]
         _line(
             name,
-            str(traders.height),
-            *shares,
-            f"{staged['flagged'].mean():.1%}",
-            str(traders["flagged"].sum()),
-            f"{low:.1%}",
+            f"{len(found[0]):,}",
+            shares[0],
+            str(flags),
+            f"{len(staged):,}",
+            *shares[1:],
+            f"{staged.mean():.0%}",
         )
-    for habit in habits.HABITS:
-        found = p_values(habit(np.random.default_rng(7), 10_000))
-        _line(habit.__name__, f"{np.mean(found <= 0.01):.1%}", f"{np.mean(found <= 0.001):.2%}")
+    for habit, sweep in habits.sweep().items():
+        results = [nc.screen(habits.drawn(500, 7, **own), evidence=False) for own in sweep]
+        flags = [own.flagged.height / 500 for own in results]
+        moderate = np.mean([(own.findings["grade"] == "moderate").sum() / 500 for own in results])
+        _line(habit, f"{np.mean(flags):.2%}", f"{max(flags):.1%}", f"{moderate:.0%}")
     independent = nc.Market(habits.benford(np.random.default_rng(7), 2_000, 100))
+    one_good = nc.IdealisedTraders(m=1, n=500).draw(nc.SyntheticMarket().generate(), 1_000)
     groups = {
-        "customs": ([markets[name] for name in CUSTOMS], 20),
-        "retail": ([markets["online_retail"]], 2),
-        "Benford": ([independent], 1),
+        "customs": ([markets[name] for name in CUSTOMS], 20, 100),
+        "retail": ([markets["online_retail"]], 2, 5),
+        "Benford": ([independent], 1, 5),
+        "one good": ([one_good], 1, 10),
     }
-    for name, (group, plantings) in groups.items():
-        _line(name, *(f"{power(group, fraud, plantings):.0%}" for fraud in FRAUDS.values()))
-    customs = groups["customs"][0]
-    _line("at 0.0001", *(f"{power(customs, fraud, 10, 1e-4):.0%}" for fraud in FRAUDS.values()))
-    _line(
-        "repeats kept",
-        *(
-            f"{power(customs, fraud.model_copy(update={'per': 'value'}), 20):.0%}"
-            for fraud in FRAUDS.values()
-        ),
-    )
+    for name, (group, plantings, sparse) in groups.items():
+        _line(
+            name,
+            *(
+                f"{flagged(group, fraud, sparse):.0%} ({power(group, fraud, plantings):.0%})"
+                for fraud in FRAUDS.values()
+            ),
+        )
+    for name in ("customs", "retail"):
+        _line(name, *(f"{bunching(groups[name][0], tau):.0%}" for tau in (0.2, 0.5, 0.8)))
 
 
 if __name__ == "__main__":

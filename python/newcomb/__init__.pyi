@@ -32,6 +32,7 @@ from .detectors.findings import Findings as Findings
 from .detectors.findings import Overview as Overview
 from .detectors.habits import HabitDetector as HabitDetector
 from .detectors.prices import PriceDetector as PriceDetector
+from .detectors.thresholds import ThresholdDetector as ThresholdDetector
 from .inference.choices import AsymptoticTest as AsymptoticTest
 from .inference.choices import BasketTest as BasketTest
 from .inference.choices import ExactTest as ExactTest
@@ -80,6 +81,7 @@ from .simulation.contamination import RoundingFraud as RoundingFraud
 from .simulation.contamination import ThresholdFraud as ThresholdFraud
 from .simulation.contamination import Undervaluation as Undervaluation
 from .simulation.contamination import UniformFraud as UniformFraud
+from .simulation.habits import HabitTraders as HabitTraders
 from .simulation.planting import plant as plant
 from .simulation.synthetic import SyntheticMarket as SyntheticMarket
 from .simulation.traders import BasketTraders as BasketTraders

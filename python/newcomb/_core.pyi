@@ -53,7 +53,7 @@ _U32: TypeAlias = NDArray[np.uint32]
 _U64: TypeAlias = NDArray[np.uint64]
 # Trader codes, good codes, quantities (NaN for none) and positive values.
 _Columns: TypeAlias = tuple[_U32, _U32, _F64, _F64]
-# The floor and the ceiling at which a market's values were cut off.
+# The floor and the cap at which a market's values were cut off.
 _Cut: TypeAlias = tuple[float | None, float | None]
 _Progress: TypeAlias = Callable[[int], object] | None
 
@@ -136,6 +136,28 @@ class _Groups(TypedDict):
     bands: list[tuple[float, float]]
 
 @type_check_only
+class _Shapes(TypedDict):
+    gain: _F64
+    support: _F64
+    first_pair: _F64
+    last_pair: _F64
+    crowd_low: _F64
+    crowd_high: _F64
+    rate: _F64
+    floor: _F64
+    cap: _F64
+
+@type_check_only
+class _Bunchings(TypedDict):
+    tested: _U32
+    trader: _U32
+    threshold: _U32
+    under: _U32
+    over: _U32
+    p_value: _F64
+    gap: _F64
+
+@type_check_only
 class _Habits(TypedDict):
     repeated: _U32
     round: _U32
@@ -159,6 +181,7 @@ class _Advanced(TypedDict):
     groups: _U32
     peak_cell: _U32
     peak_first_cell: _U32
+    least_p: _F64
     observed: _F64
     departure: _F64
     critical: _F64
@@ -269,12 +292,17 @@ class ByTrader:
     def sizes(self) -> _I64: ...
     def rows(self, trader: int) -> _U32: ...
     def distinct(self, class_of_good: _U32) -> _U32: ...
-    def counts(self, traders: _I64, digits: str, tested_at: _Cut | None = None) -> _U32:
+    def counts(self, traders: _I64, digits: str, only_tested: bool = False) -> _U32:
         """Count digits of all rows, or of the values that the rescaling test keeps."""
-    def grouping(self, trader: int, at: _Cut) -> _Groups:
-        """List the rescaling test's values, their groups (-1 stays put) and the dense bands."""
+    def shapes(self, traders: _I64, wanted: list[list[bool]], at: _Cut) -> _Shapes:
+        """Fit each trader's tested values by honest explanations and by invented digits."""
+    def bunching(self, thresholds: list[float], level: float) -> _Bunchings:
+        """Test every trader at each of the increasing thresholds."""
+    def grouping(self, trader: int) -> _Groups:
+        """List the rescaling test's values, their groups and the dense bands."""
     def habits(self) -> _Habits:
         """Count each trader's repeated rows, round rows and reused values."""
+    def spread(self) -> _U64: ...
     def total_values(self) -> _F64: ...
 
 @final

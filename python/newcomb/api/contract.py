@@ -62,7 +62,7 @@ def check_detector(detector: Detector, data: TableLike | None = None) -> None:
         data: A table on which it finds something. By default a small synthetic one is used.
 
     >>> from newcomb import HabitDetector
-    >>> check_detector(HabitDetector(thresholds=[1000]))
+    >>> check_detector(HabitDetector())
     """
     given = _trial_market() if data is None else Market(as_frame(data)).transactions
     table = given.drop("file", "row", "by", strict=False)

@@ -7,7 +7,7 @@ import polars as pl
 from newcomb.base.arrays import Floats, Record
 from newcomb.base.errors import DataError
 from newcomb.base.fork import require_polars_threads
-from newcomb.detectors import habits, prices
+from newcomb.detectors import habits, prices, thresholds
 from newcomb.detectors.context import Case
 from newcomb.detectors.digits.detector import DigitDetector
 from newcomb.detectors.digits.evidence import DigitEvidence, require_tested
@@ -114,7 +114,7 @@ class Dossier:
 
     def bunching(self) -> pl.DataFrame:
         """Count the values just `under` and just `over` each of the screen's thresholds."""
-        return habits.bunching(self.row)
+        return thresholds.bunching(self.row)
 
     def plot_digits(self, ax: "Axes | None" = None, digits: Digits | None = None) -> "Axes":
         """Draw the `digits` against the null's band, on `ax` or on new axes."""

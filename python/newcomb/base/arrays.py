@@ -312,3 +312,10 @@ def ordered(frame: pl.DataFrame, *keys: str | Array) -> pl.DataFrame:
             numbers = _core.text_ranks(column) if is_text else column.cast(pl.Float64).to_numpy()
             arrays.append(-numbers.astype(np.float64) if key.startswith("-") else numbers)
     return take(frame, np.lexsort(arrays[::-1])) if arrays else frame
+
+
+def placed(frame: pl.DataFrame, places: Index, height: int) -> pl.DataFrame:
+    """Put a frame's rows at these places of a longer one, whose other rows are null."""
+    rows = np.full(height, frame.height)
+    rows[places] = np.arange(frame.height)
+    return take(pl.DataFrame([stack([own, nulls(1, own.dtype)]) for own in frame]), rows)

@@ -1,40 +1,25 @@
-"""How a trader's own values repeat, round and bunch. This describes a trader, and flags none."""
+"""How a trader's own values repeat and round. This describes a trader, and flags none."""
 
-import re
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Field
 
-from newcomb.base.arrays import Floats, Ints, Record, joined, nullable
-from newcomb.base.model import Model
+from newcomb.base.arrays import Floats, Ints, joined, nullable
 from newcomb.data.text import TextColumn, rows_by_code
 from newcomb.detectors.context import Case, Roster, Run
 from newcomb.detectors.findings import Exhibit, Findings, Overview
 from newcomb.detectors.interface import Detector
 from newcomb.reading.market import Market
 
-# Bunching compares the values within this share under a threshold with as wide a band over it.
-_BUNCHING_WINDOW = 0.05
 _FEWEST_PEERS = 5
 # The peak of a broad hump can be a band of a value or two, which is no recurring amount.
 _FEWEST_RECURRING = 5
 _SHARES = ("repeated_share", "round_share")
 
 
-class HabitSettings(Model):
-    """The settings that a screen shares with the habit detector.
-
-    Args:
-        thresholds: Values, such as duty limits, under which bunching is counted.
-    """
-
-    thresholds: Annotated[tuple[Annotated[float, Field(gt=0)], ...], Field(max_length=20)] = ()
-
-
-class HabitDetector(Detector[None], HabitSettings):
-    """Measures how often a trader's values repeat, are round, or lie just under a threshold.
+class HabitDetector(Detector[None]):
+    """Measures how often a trader's values repeat or are round.
 
     >>> from newcomb import screen
     >>> rows = {"trader": ["A"] * 4, "value": [500, 500, 123.4, 567.8]}
@@ -47,24 +32,13 @@ class HabitDetector(Detector[None], HabitSettings):
     survives_fork: ClassVar[bool] = True
 
     def score(self, part: Market, state: None) -> Findings:
-        sizes, values, habits = part.trader_sizes, part.values, part.by_trader.habits()
+        sizes, habits = part.trader_sizes, part.by_trader.habits()
         columns = [
             part.traders.names.alias("trader"),
             pl.Series("repeated_share", habits["repeated"] / sizes),
             pl.Series("round_share", habits["round"] / sizes),
             pl.Series("reused_values", habits["reused"].astype(np.int64)),
         ]
-        for threshold in sorted(set(self.thresholds)):
-            edges = (
-                threshold * (1 - _BUNCHING_WINDOW),
-                threshold,
-                threshold / (1 - _BUNCHING_WINDOW),
-            )
-            for side, low, high in (("under", *edges[:2]), ("over", *edges[1:])):
-                near = part.traders.codes[(values > low) & (values <= high)]
-                columns.append(
-                    pl.Series(f"{side}_{threshold:.15g}", np.bincount(near, minlength=len(sizes)))
-                )
         return Findings(measures=pl.DataFrame(columns))
 
     def settle(self, findings: Findings, run: Run) -> Findings:
@@ -97,7 +71,6 @@ class HabitDetector(Detector[None], HabitSettings):
             ),
             Exhibit("Values that recur", repeated_values(case.rows, 5)),
             Exhibit("Recurring amounts", recurring_amounts(case.rows).head(5)),
-            Exhibit(f"Within {_BUNCHING_WINDOW:.0%} of a threshold", bunching(case.row)),
         ]
 
     def overview(self, roster: Roster, found: pl.DataFrame, roles: frozenset[str]) -> Overview:
@@ -129,7 +102,7 @@ def repeated_values(market: Market, top: int = 10) -> pl.DataFrame:
 
 def recurring_amounts(market: Market) -> pl.DataFrame:
     """List the narrow bands in which values crowd, such as one invoice at a drifting rate."""
-    bands = market.by_trader.grouping(0, (None, None))["bands"]
+    bands = market.by_trader.grouping(0)["bands"]
     rows = market.transactions
     dated = (
         {"first_date": pl.col("date").min(), "last_date": pl.col("date").max()}
@@ -148,11 +121,3 @@ def recurring_amounts(market: Market) -> pl.DataFrame:
         .filter(pl.col("count") >= _FEWEST_RECURRING)
         .sort("count", "low", descending=True)
     )
-
-
-def bunching(row: Record) -> pl.DataFrame:
-    """Count a trader's values just `under` and just `over` each of the screen's thresholds."""
-    names = [name.removeprefix("under_") for name in row if re.fullmatch(r"under_[\d.e+-]+", name)]
-    counts = [(float(name), row[f"under_{name}"], row[f"over_{name}"]) for name in names]
-    schema = {"threshold": pl.Float64, "under": pl.Int64, "over": pl.Int64}
-    return pl.DataFrame(counts, schema, orient="row")

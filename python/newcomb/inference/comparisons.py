@@ -22,6 +22,8 @@ class Comparisons:
     peak_cell: Codes
     """The cell with the most telling excess."""
     peak_first_cell: Codes
+    least_p: Floats
+    """A bound under which the trader's p-value cannot fall."""
     observed: Floats
     departure: Floats
     """How far the digits depart from the law, which orders traders with equal p-values."""
@@ -61,7 +63,9 @@ class Comparisons:
     @property
     def combined_p(self) -> Floats:
         """The smallest p-value of each trader, times the number of scores."""
-        combined: Floats = np.minimum(1, self.p_values.shape[1] * self.p_values.min(axis=1))
+        combined: Floats = np.clip(
+            self.p_values.shape[1] * self.p_values.min(axis=1), self.least_p, 1
+        )
         return combined
 
     @property

@@ -47,6 +47,8 @@ class Strategy(Member, Generic[Summary]):
     exceedances: Annotated[int, Field(ge=1, le=10_000)] = 10
 
     score_names: ClassVar[tuple[str, ...]] = ("statistic",)
+    fewest_rows: ClassVar[int] = 50
+    """The rows that a trader needs for a test, unless a screen says otherwise."""
     caution: ClassVar[str | None] = None
     pools_goods: ClassVar[bool] = False
     """Whether `summarise` must see all rows of a good together."""

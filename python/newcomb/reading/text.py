@@ -35,7 +35,7 @@ class Text:
                 raise self._malformed(offset, before) from None
             if b"\0" in text:
                 # Databases leave the odd one in a description.
-                if text.count(b"\0") > 1 + len(text) // 500:
+                if 300 * text.count(b"\0") > len(chunk):
                     raise FileError(
                         "it is binary, or in an encoding that --encoding must name, and not a table"
                     )

@@ -76,19 +76,25 @@ class LiveCase:
 
     @cached_property
     def declarations(self) -> pl.DataFrame:
-        """The rows that any detector points at, by the largest value `at_stake` in each."""
+        """The rows that detectors point at, for the best finding first, by the value `at_stake`."""
         rows = self.rows.transactions.drop("by", strict=False)
         place = [name for name in ("file", "row") if name in rows]
-        frames = [rows.select(place).clear().with_columns(reason=pl.lit(""), at_stake=pl.lit(0.0))]
+        frames = [
+            rows.select(place)
+            .clear()
+            .with_columns(reason=pl.lit(""), at_stake=pl.lit(0.0), turn=pl.lit(0, pl.Int64))
+        ]
         for own, state in self.scorers:
             pulled = own.rows_to_pull(self.seen_by(own.kind), state)
             reason = pl.col("reason") if "reason" in pulled else pl.lit(own.kind)
-            frames.append(pulled.with_columns(reason=reason))
+            found = [kind for kind, _ in self._reasons]
+            turn = found.index(own.kind) if own.kind in found else len(found)
+            frames.append(pulled.with_columns(reason=reason, turn=pl.lit(turn, pl.Int64)))
         stacked = pl.concat(frames, how="diagonal_relaxed")
         further = [
             name
             for name in stacked.columns
-            if name not in (*rows.columns, "file", "stratum", "reason", "at_stake")
+            if name not in (*rows.columns, "file", "stratum", "reason", "at_stake", "turn")
         ]
         merged = (
             stacked.cast({"row": pl.UInt32})
@@ -97,9 +103,12 @@ class LiveCase:
                 pl.col(further).drop_nulls().first(),
                 pl.col("reason").str.join(" and "),
                 pl.col("at_stake").max(),
+                pl.col("turn").min(),
             )
         )
-        descending = [True] + [False] * len(place)
-        return rows.join(merged, on=place).sort(
-            "at_stake", *place, descending=descending, nulls_last=True
+        descending = [False, True] + [False] * len(place)
+        return (
+            rows.join(merged, on=place)
+            .sort("turn", "at_stake", *place, descending=descending, nulls_last=True)
+            .drop("turn")
         )

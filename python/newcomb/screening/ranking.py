@@ -11,6 +11,7 @@ from newcomb.base.arrays import (
     joined,
     only,
     ordered,
+    placed,
     stack_frames,
     take,
     texts,
@@ -33,9 +34,7 @@ def with_measures(roster: Roster, measures: Mapping[str, pl.DataFrame]) -> pl.Da
         if taken := [name for name in columns.columns if name in (*traders.columns, "rank")]:
             raise ContractError(f"{kind}: the ranked list has a column {taken[0]!r} already")
         if not np.array_equal(places, np.arange(traders.height)):
-            rows = np.full(traders.height, own.height)
-            rows[places] = np.arange(own.height)
-            columns = take(stack_frames([columns, columns.clear(1)]), rows)
+            columns = placed(columns, places, traders.height)
         traders = joined(traders, *columns)
     return traders
 

@@ -7,16 +7,17 @@ from pydantic import Field, model_validator
 from newcomb.base.family import OfFamily
 from newcomb.base.model import Model, Seed
 from newcomb.detectors.digits.detector import DigitDetector, DigitSettings
-from newcomb.detectors.habits import HabitDetector, HabitSettings
+from newcomb.detectors.habits import HabitDetector
 from newcomb.detectors.interface import Detector
 from newcomb.detectors.prices import PriceDetector, PriceSettings
+from newcomb.detectors.thresholds import ThresholdDetector, ThresholdSettings
 
 __all__ = ["Detector", "ScreenSettings"]
 
 _Detectors = Annotated[tuple[Annotated[Detector, OfFamily(Detector)], ...], Field(min_length=1)]
 
 
-class ScreenSettings(PriceSettings, HabitSettings, DigitSettings):
+class ScreenSettings(PriceSettings, ThresholdSettings, DigitSettings):
     """Everything but the data that decides a screen's result.
 
     A setting reaches each detector that has a field of its name, unless that field is set there.
@@ -24,8 +25,9 @@ class ScreenSettings(PriceSettings, HabitSettings, DigitSettings):
     Args:
         version: The version of the file format.
         seed: Fixes the result, whatever the threads, row order, processor or partitions.
-        evidence: Run the price and habit detectors beside that of the digits.
-        detectors: The detectors to run, in place of the usual "digits", "habits" and "prices".
+        evidence: Run the price, threshold and habit detectors beside that of the digits.
+        detectors: The detectors to run, in place of the usual "digits", "prices",
+            "thresholds" and "habits".
     """
 
     version: Literal[1] = 1
@@ -43,7 +45,7 @@ class ScreenSettings(PriceSettings, HabitSettings, DigitSettings):
     def configured_detectors(self) -> list[Detector]:
         """Give the detectors to run, each with the settings that reach it."""
         usual: list[Detector] = [DigitDetector()]
-        usual += [HabitDetector(), PriceDetector()] if self.evidence else []
+        usual += [PriceDetector(), ThresholdDetector(), HabitDetector()] if self.evidence else []
         settings, configured = _changed(self), []
         for detector in self.detectors or usual:
             reaching = {

@@ -85,6 +85,9 @@ def load_record(path: Path) -> ScreenRecord:
     with _FORMAT.opened(path) as archive:
         saved = archive.manifest
         quality = Quality(**saved["quality"], set_aside=archive.table("set_aside"))
+        if saved["settings"]["test"]["kind"] == "two-stage":
+            # Version 1 accepted a false discovery rate that this test ignored.
+            saved["settings"]["fdr"] = None
         read = _version_1 if saved["format_version"] == 1 else _version_2
         facts = {name: saved[name] for name in _FACTS}
         return ScreenRecord(
@@ -144,5 +147,6 @@ def _version_1(archive: Archive) -> Record:
         "overviews": {
             own.kind: own.overview(roster, found.get(own.kind, Findings().found), roles)
             for own in settings.configured_detectors()
+            if own.kind in found
         },
     }

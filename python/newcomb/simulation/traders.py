@@ -60,7 +60,7 @@ class _Idealised(TraderConfiguration):
 
     def draw(self, market: Market, count: int, *, seed: int = 0, start: int = 0) -> Market:
         size = int(self.mean_rows(market))
-        _check_size(count * size)
+        check_size(count * size)
         drawn = market.pools.simulate(
             self._basket(market), (start, start + count), market.decimals, seed
         )
@@ -88,7 +88,8 @@ def _apart_by_currency(market: Market) -> Market:
     return Market.of_rows(rows, market.decimals)
 
 
-def _check_size(rows: float) -> None:
+def check_size(rows: float) -> None:
+    """Refuse to simulate more rows than fit in memory."""
     if not 0 < rows <= limits.SIMULATED_ROWS:
         raise OptionError(
             f"a simulation has from 1 to {limits.SIMULATED_ROWS:,} rows, not {rows:,.0f}"
@@ -199,7 +200,7 @@ class RealTraders(TraderConfiguration):
         return len(self._eligible(market)[1])
 
     def draw(self, market: Market, count: int, *, seed: int = 0, start: int = 0) -> Market:
-        _check_size(count * self.mean_rows(market))
+        check_size(count * self.mean_rows(market))
         market, traders = self._eligible(market)
         turns = np.random.default_rng(seed).permutation(traders)
         turns = turns.take(range(start, start + count), mode="wrap")

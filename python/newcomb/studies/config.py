@@ -12,6 +12,7 @@ from newcomb.base.model import Level, Model, Seed, Share
 from newcomb.inference.choices import Test
 from newcomb.reading.options import FileOptions
 from newcomb.simulation.contamination import Contamination, ContaminationField
+from newcomb.simulation.habits import HabitTraders
 from newcomb.simulation.synthetic import SyntheticMarket
 from newcomb.simulation.traders import (
     IdealisedTraders,
@@ -19,6 +20,8 @@ from newcomb.simulation.traders import (
     TraderConfiguration,
     Weighting,
 )
+
+__all__ = ["Cell", "HabitTraders", "MarketFile", "Study", "digest_of"]
 
 Count = Annotated[int, Field(ge=1, le=limits.STUDY_TRADERS)]
 Some = Field(min_length=1, max_length=limits.STUDY_CELLS)

@@ -35,7 +35,10 @@ def _configuration(form: Mapping[str, str]) -> tuple[ScreenSettings, FileOptions
     settings: Record = _filled(form, ("test", "min_transactions", "seed"))
     settings["thresholds"] = list(_filled(form, ("threshold", "second_threshold")).values())
     settings["duty_rate"] = f"{percent}e-2" if (percent := form.get("duty_percent")) else None
-    settings["alpha" if form.get("rule") == "alpha" else "fdr"] = form.get("level")
+    is_at_level = form.get("rule") == "alpha" or getattr(
+        Strategy.kinds.get(form.get("test", "")), "own_level", None
+    )
+    settings["alpha" if is_at_level else "fdr"] = form.get("level")
     return ScreenSettings.parse(settings), FileOptions.parse(options)
 
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use newcomb_core::by_trader::{ByTrader, Columns};
 use newcomb_core::driver::{StoppingRule, advance};
-use newcomb_core::rescaling::{Cut, RescalingTest};
+use newcomb_core::rescaling::RescalingTest;
 use newcomb_core::sampling::Seed;
+use newcomb_core::shape::Cut;
 use newcomb_core::{Context, Result};
 use rand::RngExt;
 

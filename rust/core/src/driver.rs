@@ -185,7 +185,7 @@ pub fn run(
 }
 
 /// What a test saw in one trader, beside its scores.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Sample {
     /// The values tested. With none, the trader's comparisons do not run.
     pub tested: u32,
@@ -195,6 +195,8 @@ pub struct Sample {
     pub peak_cell: u32,
     /// The cell of the first digit with the most telling excess, for tests that score both.
     pub peak_first_cell: u32,
+    /// The trader's p-value is no smaller than this, whatever the replicates show.
+    pub least_p: f64,
 }
 
 /// A null, and the traders to be compared with it.
@@ -272,7 +274,10 @@ pub fn advance(
             });
         }
         if samples.iter().any(|sample| sample.tested > 0) {
-            run(null.as_mut(), &mut comparisons, rule, context)?;
+            // No more replicates than can bring the p-value down to its least.
+            let enough = 2.0 * scores as f64 * rule.stop_at as f64 / samples[0].least_p;
+            let rule = StoppingRule { until: rule.until.min(enough as u64), ..*rule };
+            run(null.as_mut(), &mut comparisons, &rule, context)?;
         }
         context.finished(members.len());
         Ok((samples, comparisons))

@@ -27,9 +27,11 @@ pub mod profile;
 pub mod rescaling;
 pub mod sampling;
 pub mod scorer;
+pub mod shape;
 pub mod significand;
 pub mod statistic;
 pub mod text;
+pub mod thresholds;
 
 pub use context::Context;
 pub use error::{Error, Result};

@@ -44,6 +44,25 @@ pub fn habits(by_trader: &ByTrader, context: &Context) -> Result<Vec<Habits>> {
     (0..by_trader.traders()).into_par_iter().map_init(hashbrown::HashMap::new, habits).collect()
 }
 
+/// The weight of the values in each of 2^20 bins, which are the top bits of their floats.
+///
+/// A row weighs 1024, but a trader at most as much as 20 rows, so that no one trader shapes it.
+pub fn spread(by_trader: &ByTrader) -> Vec<u64> {
+    let add = |mut weights: Vec<u64>, trader: usize| {
+        let values = by_trader.values(trader);
+        let weight = (1024 * values.len().min(20)).div_ceil(values.len().max(1)) as u64;
+        values.iter().for_each(|value| weights[(value.to_bits() >> 43) as usize] += weight);
+        weights
+    };
+    let share = by_trader.traders().div_ceil(rayon::current_num_threads()).max(10_000);
+    let traders = (0..by_trader.traders()).into_par_iter().with_min_len(share);
+    let sums = traders.fold(|| vec![0; 1 << 20], add).reduce_with(|mut all, own| {
+        all.iter_mut().zip(own).for_each(|(sum, weight)| *sum += weight);
+        all
+    });
+    sums.unwrap_or_default()
+}
+
 /// The total value of every trader.
 pub fn total_values(by_trader: &ByTrader) -> Vec<f64> {
     (0..by_trader.traders())

@@ -2,7 +2,7 @@
 
 use newcomb_core::by_trader::Columns;
 use newcomb_core::digits::Digits;
-use newcomb_core::rescaling::Cut;
+use newcomb_core::shape::Cut;
 use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
@@ -56,7 +56,7 @@ pub(crate) fn indices(traders: &PyReadonlyArray1<'_, i64>) -> Vec<usize> {
     traders.as_array().iter().map(|&trader| trader as usize).collect()
 }
 
-/// The floor and the ceiling of a market's values.
-pub(crate) fn cut((floor, ceiling): (Option<f64>, Option<f64>)) -> Cut {
-    Cut { floor, ceiling }
+/// The floor and the cap of a market's values.
+pub(crate) fn cut((floor, cap): (Option<f64>, Option<f64>)) -> Cut {
+    Cut { floor, cap }
 }

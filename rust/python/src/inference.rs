@@ -98,6 +98,7 @@ struct Advanced<'py> {
     groups: Array1<'py, u32>,
     peak_cell: Array1<'py, u32>,
     peak_first_cell: Array1<'py, u32>,
+    least_p: Array1<'py, f64>,
     observed: Array2<'py, f64>,
     departure: Array2<'py, f64>,
     critical: Array2<'py, f64>,
@@ -124,13 +125,17 @@ impl<'py> Advanced<'py> {
         let p_values = traders().flat_map(|(tested, own)| {
             own.iter().map(move |one| if tested { one.p_value(rule) } else { f64::NAN })
         });
-        let unsettled =
-            traders().map(|(tested, own)| tested && own.iter().any(|one| one.is_unsettled(rule)));
+        let unsettled = traders().zip(&samples).map(|((tested, own), sample)| {
+            let is_over_least =
+                |one: &Comparison| scores as f64 * one.p_value(rule) > sample.least_p;
+            tested && own.iter().any(|one| one.is_unsettled(rule)) && own.iter().all(is_over_least)
+        });
         Ok(Self {
             tested: sampled(|sample| sample.tested),
             groups: sampled(|sample| sample.groups),
             peak_cell: sampled(|sample| sample.peak_cell),
             peak_first_cell: sampled(|sample| sample.peak_first_cell),
+            least_p: PyArray1::from_iter(py, samples.iter().map(|sample| sample.least_p)),
             observed: scored(|one| one.observed)?,
             departure: scored(|one| one.departure)?,
             critical: scored(|one| one.critical)?,

@@ -7,6 +7,8 @@ use newcomb_core::by_trader::ByTrader;
 use newcomb_core::pools::{Basket, Pools, Precision};
 use newcomb_core::rescaling::Grouping;
 use newcomb_core::sampling::{GoodWeights, Seed};
+use newcomb_core::shape::Shape;
+use newcomb_core::thresholds::{self, Bunching};
 use newcomb_core::{prices, profile};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -19,7 +21,7 @@ use crate::job::{raise, run};
 #[pyclass(name = "ByTrader", module = "newcomb._core", frozen)]
 pub(crate) struct PyByTrader(pub(crate) Arc<ByTrader>);
 
-/// A trader's tested values, their groups (-1 stays put), and the ranges of values that recur.
+/// A trader's tested values, their groups, and the ranges of values that recur.
 #[derive(IntoPyObject)]
 struct Groups<'py> {
     values: Array1<'py, f64>,
@@ -32,6 +34,37 @@ struct Habits<'py> {
     repeated: Array1<'py, u32>,
     round: Array1<'py, u32>,
     reused: Array1<'py, u32>,
+}
+
+/// One row per trader, and where there are two axes, one column per pattern.
+#[derive(IntoPyObject)]
+struct Shapes<'py> {
+    gain: Array2<'py, f64>,
+    support: Array2<'py, f64>,
+    first_pair: Array2<'py, f64>,
+    last_pair: Array2<'py, f64>,
+    crowd_low: Array1<'py, f64>,
+    crowd_high: Array1<'py, f64>,
+    rate: Array1<'py, f64>,
+    floor: Array1<'py, f64>,
+    cap: Array1<'py, f64>,
+}
+
+#[derive(IntoPyObject)]
+struct Bunchings<'py> {
+    tested: Array1<'py, u32>,
+    trader: Array1<'py, u32>,
+    threshold: Array1<'py, u32>,
+    under: Array1<'py, u32>,
+    over: Array1<'py, u32>,
+    p_value: Array1<'py, f64>,
+    gap: Array1<'py, f64>,
+}
+
+impl PyByTrader {
+    fn grouped(&self, trader: usize) -> Grouping {
+        Grouping::new(self.0.values(trader), self.0.quantities(trader))
+    }
 }
 
 #[pymethods]
@@ -67,21 +100,21 @@ impl PyByTrader {
         Ok(run(py, |_| self.0.distinct(classes))?.into_pyarray(py))
     }
 
-    #[pyo3(signature = (traders, digits, tested_at = None))]
+    #[pyo3(signature = (traders, digits, only_tested = false))]
     fn counts<'py>(
         &self,
         py: Python<'py>,
         traders: PyReadonlyArray1<'_, i64>,
         digits: &str,
-        tested_at: Option<(Option<f64>, Option<f64>)>,
+        only_tested: bool,
     ) -> PyResult<Array2<'py, u32>> {
         let (by_trader, traders, digits) = (&self.0, indices(&traders), digits_named(digits)?);
-        let of_trader = |&trader: &usize| match tested_at {
-            Some(at) => digits.count(
-                &Grouping::new(by_trader.values(trader), by_trader.quantities(trader), cut(at))
-                    .values,
-            ),
-            None => by_trader.counts(trader, digits),
+        let of_trader = |&trader: &usize| {
+            if only_tested {
+                digits.count(&self.grouped(trader).values)
+            } else {
+                by_trader.counts(trader, digits)
+            }
         };
         let counts = run(py, |_| {
             by_trader
@@ -91,25 +124,67 @@ impl PyByTrader {
         in_rows(py, counts, digits.cells())
     }
 
-    fn grouping<'py>(
+    fn shapes<'py>(
+        &self,
+        traders: PyReadonlyArray1<'py, i64>,
+        wanted: Vec<[bool; 3]>,
+        at: (Option<f64>, Option<f64>),
+    ) -> PyResult<Shapes<'py>> {
+        let (py, traders) = (traders.py(), indices(&traders));
+        let shapes: Vec<Shape> = run(py, |context| {
+            self.0.check(&traders)?;
+            let shape = |(&trader, wanted): (&usize, [bool; 3])| {
+                context.check().map(|()| Shape::of(&self.grouped(trader).values, cut(at), wanted))
+            };
+            traders.par_iter().zip(wanted).map(shape).collect()
+        })?;
+        let each = |of: fn(&Shape) -> Option<f64>| {
+            PyArray1::from_iter(py, shapes.iter().map(|own| of(own).unwrap_or(f64::NAN)))
+        };
+        let patterns = |of: fn(&newcomb_core::shape::Pattern) -> f64| {
+            in_rows(py, shapes.iter().flat_map(|own| &own.patterns).map(of).collect(), 3)
+        };
+        Ok(Shapes {
+            gain: patterns(|own| own.gain)?,
+            support: patterns(|own| own.support)?,
+            first_pair: patterns(|own| own.pairs.start as f64 + 10.0)?,
+            last_pair: patterns(|own| ((own.pairs.end + 89) % 90) as f64 + 10.0)?,
+            crowd_low: each(|own| own.crowd.map(|ends| ends.0)),
+            crowd_high: each(|own| own.crowd.map(|ends| ends.1)),
+            rate: each(|own| own.rate),
+            floor: each(|own| own.cut.floor),
+            cap: each(|own| own.cut.cap),
+        })
+    }
+
+    fn bunching<'py>(
         &self,
         py: Python<'py>,
-        trader: usize,
-        at: (Option<f64>, Option<f64>),
-    ) -> PyResult<Groups<'py>> {
-        let by_trader = &self.0;
-        let grouping = run(py, |_| {
-            by_trader.check(&[trader]).map(|()| {
-                Grouping::new(by_trader.values(trader), by_trader.quantities(trader), cut(at))
-            })
-        })?;
+        thresholds: Vec<f64>,
+        level: f64,
+    ) -> PyResult<Bunchings<'py>> {
+        let search = run(py, |context| thresholds::search(&self.0, &thresholds, level, context))?;
+        let counted =
+            |of: fn(&Bunching) -> u32| PyArray1::from_iter(py, search.found.iter().map(of));
+        let measured =
+            |of: fn(&Bunching) -> f64| PyArray1::from_iter(py, search.found.iter().map(of));
+        Ok(Bunchings {
+            tested: PyArray1::from_slice(py, &search.tested),
+            trader: counted(|own| own.trader),
+            threshold: counted(|own| own.threshold),
+            under: counted(|own| own.under),
+            over: counted(|own| own.over),
+            p_value: measured(|own| own.p_value),
+            gap: measured(|own| own.gap),
+        })
+    }
+
+    fn grouping<'py>(&self, py: Python<'py>, trader: usize) -> PyResult<Groups<'py>> {
+        let grouping = run(py, |_| self.0.check(&[trader]).map(|()| self.grouped(trader)))?;
         let ends =
             |band: &Range<usize>| (grouping.values[band.start], grouping.values[band.end - 1]);
         let bands = grouping.bands.iter().map(ends).collect();
-        let label = |&label: &u32| {
-            if grouping.pinned.contains(&(label as usize)) { -1 } else { label.into() }
-        };
-        let labels = PyArray1::from_iter(py, grouping.labels.iter().map(label));
+        let labels = PyArray1::from_iter(py, grouping.labels.iter().map(|&own| own.into()));
         Ok(Groups { values: grouping.values.into_pyarray(py), groups: labels, bands })
     }
 
@@ -122,6 +197,10 @@ impl PyByTrader {
             round: column(|own| own.round),
             reused: column(|own| own.reused),
         })
+    }
+
+    fn spread<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, u64>> {
+        Ok(run(py, |_| Ok(profile::spread(&self.0)))?.into_pyarray(py))
     }
 
     fn total_values<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, f64>> {

@@ -1,8 +1,8 @@
 """The digit detector: a test of each trader, and a rule that turns p-values into flags."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Annotated, ClassVar, Literal, Self, cast
 
 import numpy as np
@@ -11,22 +11,42 @@ from pydantic import Field, model_validator
 
 from newcomb._core import StoppingRule
 from newcomb.base import runtime
-from newcomb.base.arrays import Array, Floats, Ints, joined, nullable, only, ordered, texts, where
+from newcomb.base.arrays import (
+    Codes,
+    Floats,
+    Ints,
+    Mask,
+    frame_of,
+    joined,
+    nullable,
+    nulls,
+    only,
+    placed,
+    stack_frames,
+    texts,
+)
 from newcomb.base.model import Level, Model
-from newcomb.base.words import counted
 from newcomb.detectors.context import Case, Roster, Run
 from newcomb.detectors.digits import wording
-from newcomb.detectors.digits.discoveries import RESOLUTION, q_values, replicates_for, rounds
+from newcomb.detectors.digits.confirmation import EXAMINED, examined
+from newcomb.detectors.digits.entrants import Entrants, Started
 from newcomb.detectors.digits.evidence import DigitEvidence
-from newcomb.detectors.digits.health import STATUSES, Health
-from newcomb.detectors.digits.invented import WORTH_ESTIMATING, invented_shares
+from newcomb.detectors.digits.health import STATUSES
+from newcomb.detectors.digits.invented import invented_shares
+from newcomb.detectors.digits.overview import digit_overview
+from newcomb.detectors.digits.rounds import (
+    RESOLUTION,
+    replicates_for,
+    rounds,
+    sharpening,
+)
 from newcomb.detectors.findings import KEYS, Exhibit, Findings, Overview
 from newcomb.detectors.interface import Detector, Split
 from newcomb.inference.choices import RescalingTest, Test
 from newcomb.inference.comparisons import Comparisons
+from newcomb.inference.cuts import Cut, Spread
+from newcomb.inference.discoveries import q_values
 from newcomb.reading.market import Market
-
-_LISTED = 300
 
 
 class DigitSettings(Model):
@@ -37,19 +57,26 @@ class DigitSettings(Model):
             "market", "two-stage", "exact" or "asymptotic".
         fdr: The expected share of flags that are due to chance. It is 0.05 unless `alpha` is given.
         alpha: Instead of `fdr`, test each trader at this level, as the paper does.
-        min_transactions: The usable rows that a trader needs for a test.
+        min_transactions: The usable rows that a trader needs for a test. The default is 10 for
+            the rescaling test, and 50 for the others.
     """
 
     test: Test = Field(default_factory=RescalingTest)
     fdr: Level | None = None
     alpha: Level | None = None
-    min_transactions: Annotated[int, Field(ge=1, le=2**32)] = 50
+    min_transactions: Annotated[int, Field(ge=1, le=2**32)] | None = None
 
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
         if self.fdr and self.alpha:
             raise ValueError("give fdr or alpha, not both")
+        if self.fdr and self.test.own_level:
+            raise ValueError(f"fdr: the {self.test.kind} test decides at a level, so give alpha")
         return self
+
+    @property
+    def fewest_rows(self) -> int:
+        return self.min_transactions or self.test.fewest_rows
 
     @property
     def level(self) -> float | None:
@@ -67,15 +94,6 @@ class DigitSettings(Model):
         if self.level:
             return f"each trader tested at {100 * self.level:g}%"
         return f"false discovery rate {100 * self.rate:g}%"
-
-
-@dataclass(frozen=True)
-class _Started:
-    """The first round of a part: the codes of the traders with enough rows, and how they fared."""
-
-    traders: int
-    eligible: Ints
-    comparisons: Comparisons
 
 
 class DigitDetector(Detector[object], DigitSettings):
@@ -119,52 +137,123 @@ class DigitDetector(Detector[object], DigitSettings):
 
     def score(self, part: Market, state: object) -> Findings:
         sizes = part.trader_sizes
-        eligible = np.flatnonzero(sizes >= self.min_transactions)
+        eligible = np.flatnonzero(sizes >= self.fewest_rows)
         with runtime.stage("Testing traders", len(eligible)):
             comparisons = self.test.run(part, state, eligible, self.seed, self._first_round)
-        shares = np.full(len(sizes), np.nan)
-        if len(suspects := eligible[comparisons.combined_p <= WORTH_ESTIMATING]):
-            shares[suspects] = invented_shares(
-                self.test.tested_counts(part, state, suspects, "first_two")
-            )
+        cut = self._cut(state)
         measures = [
             part.traders.names.alias("trader"),
             # The paper's rule of thumb for when Benford's law can stand for a trader's own.
             pl.Series("many_products", 5 * part.trader_products >= sizes),
-            nullable("invented_share", shares),
+            *(
+                nullable(f"file_{name}", np.full(len(sizes), own))
+                for name, own in cut._asdict().items()
+                if own
+            ),
         ]
         return Findings(
-            measures=pl.DataFrame(measures), pending=[_Started(len(sizes), eligible, comparisons)]
+            measures=pl.DataFrame(measures), pending=[Started(sizes, eligible, comparisons)]
         )
+
+    def _cut(self, state: object) -> Cut:
+        return self.test.cut(cast(Spread, state)) if isinstance(self.test, RescalingTest) else Cut()
 
     def settle(self, findings: Findings, run: Run) -> Findings:
-        parts = cast(list[_Started], findings.pending)
-        comparisons = Comparisons.concat([part.comparisons for part in parts])
-        if not self.level:
-            self._settle_suspects(parts, comparisons, run)
-        firsts = np.cumsum([0] + [part.traders for part in parts])
-        eligible = np.concatenate(
-            [at + part.eligible for at, part in zip(firsts, parts, strict=False)]
+        entrants = Entrants(cast(list[Started], findings.pending), run)
+        comparisons, everyone = entrants.comparisons, np.ones(len(entrants.codes), np.bool_)
+        suspected, q = self._pass(entrants, everyone)
+        concluded = self.test.conclude(comparisons, self.level, self.seed)
+        notable = np.flatnonzero(suspected | (concluded.p_value <= wording.NOTABLE))
+        shapes = self._examined(entrants, notable)
+        confirmed = placed(shapes, notable, len(everyone))["confirmed"].to_numpy() == 1
+        flagged = suspected
+        if isinstance(self.test, RescalingTest):
+            # The unconfirmed must not lower the bar for the others.
+            flagged, own_q = self._pass(entrants, confirmed, is_last=True)
+            q = np.where(confirmed, own_q, q)
+        own, size = findings.measures, findings.measures.height
+        shapes = placed(shapes, entrants.places[notable], size)
+        is_confirmed = shapes["confirmed"].to_numpy() == 1
+        measures = joined(
+            only(own, *KEYS),
+            *self._decided(entrants, size, q, flagged),
+            *shapes,
+            pl.Series("confirmed", is_confirmed)
+            if self._is_confirmable
+            else nulls(size, pl.Boolean).alias("confirmed"),
+            pl.Series("suspected", entrants.spread(suspected | flagged, size, 0) > 0),
+            *placed(
+                self._invented(entrants, np.flatnonzero(flagged)), entrants.places[flagged], size
+            ),
+            *own,
         )
-        own = findings.measures
-        measures = joined(only(own, *KEYS), *self._decided(own.height, eligible, comparisons), *own)
         sizes = only(run.roster.traders, "n_transactions", "total_value")
         places = run.roster.places(own)
-        found = wording.digit_findings(joined(measures, *(size.gather(places) for size in sizes)))
-        return Findings(found, measures=measures)
+        listed = joined(measures, *(own.gather(places) for own in sizes))
+        behind = listed["invented_share"].to_numpy() * listed["total_value"].to_numpy()
+        return Findings(
+            wording.digit_findings(listed),
+            measures=joined(measures, nullable("value_in_doubt", behind)),
+        )
 
-    def _settle_suspects(self, parts: list[_Started], comparisons: Comparisons, run: Run) -> None:
-        """Run the suspects on, in rounds, until more replicates could not change a flag."""
-        ends = np.cumsum([len(part.eligible) for part in parts])
-        codes = np.concatenate([part.eligible for part in parts])
-        for until in rounds(comparisons, self.rate, self.test.exceedances, self._first_round.until):
-            suspects = np.flatnonzero(comparisons.unsettled)
-            requests = [
-                (codes[own], comparisons.take(own)) if len(own) else None
-                for own in np.split(suspects, np.searchsorted(suspects, ends[:-1]))
-            ]
-            later = run.revisit(partial(self._resume, self._until(until)), requests)
-            comparisons.update(suspects, Comparisons.concat(later))
+    @property
+    def _is_confirmable(self) -> bool:
+        """Whether the test looks for the patterns that confirmation knows."""
+        return isinstance(self.test, RescalingTest) or bool(self.test.caution)
+
+    def _pass(
+        self, entrants: Entrants, counted: Mask, is_last: bool = False
+    ) -> tuple[Mask, Floats]:
+        """Run the suspects on until more replicates could not change who passes, and give that."""
+        comparisons = entrants.comparisons
+        if not self.level:
+            steps = rounds(comparisons, entrants.weights, counted, self.rate, self.test.exceedances)
+            is_last |= not isinstance(self.test, RescalingTest)
+            for until, running in chain(steps, sharpening(comparisons, counted) if is_last else ()):
+                later = entrants.visit(partial(self._resume, self._until(until)), running)
+                comparisons.update(running, Comparisons.concat(later))
+        concluded = self.test.conclude(comparisons, self.level, self.seed)
+        p = np.where(comparisons.tested > 0, concluded.p_value, np.nan)
+        q = np.maximum(q_values(np.where(counted, p / entrants.weights, np.inf + p)), p)
+        passes = concluded.at_level(self.level) if self.level else q <= self.rate
+        return passes & counted & (comparisons.tested > 0), q
+
+    def _examined(self, entrants: Entrants, notable: Ints) -> pl.DataFrame:
+        found = entrants.visit(self._examine, notable) if self._is_confirmable else []
+        blank = pl.DataFrame(
+            [nulls(len(notable), own).alias(name) for name, own in EXAMINED.items()]
+        )
+        return stack_frames(found) if found else blank
+
+    def _examine(
+        self, part: Market, state: object, request: tuple[Ints, Comparisons]
+    ) -> pl.DataFrame:
+        traders, p_values = request[0], request[1].p_values
+        suspected = np.ones((len(traders), 3), np.bool_)
+        if isinstance(self.test, RescalingTest):
+            suspected = p_values <= np.maximum(wording.NOTABLE, p_values.min(axis=1, keepdims=True))
+        # Where few values of anyone go higher, invented digits end as abruptly as a cap does.
+        highest_cap = state.quantile(0.9) if isinstance(state, Spread) else np.inf
+        return examined(part, traders, suspected, self._cut(state), highest_cap)
+
+    def _invented(self, entrants: Entrants, flagged: Ints) -> pl.DataFrame:
+        shares = np.zeros((0, 3))
+        if len(flagged):
+            tested, all_rows = np.concatenate(entrants.visit(self._pair_counts, flagged), axis=1)
+            levels = np.full(
+                len(flagged), self.level or self.rate * len(flagged) / len(entrants.codes)
+            )
+            # Repeats make the count of rows noisy. The distinct values bound it: either no invented
+            # value repeats, or they do so as often as the others.
+            most = invented_shares(tested, levels)
+            least = most * (tested.sum(axis=1) / entrants.sizes[flagged])[:, None]
+            shares = invented_shares(all_rows, levels).clip(least, most)
+        names = ("invented_share", "invented_low_share", "invented_high_share")
+        return frame_of(dict(zip(names, shares.round(2).T.copy(), strict=True)))
+
+    def _pair_counts(self, part: Market, state: object, request: tuple[Ints, Comparisons]) -> Codes:
+        tested = self.test.tested_counts(part, state, request[0], "first_two")
+        return np.stack([tested, part.by_trader.counts(request[0], "first_two")])
 
     def _resume(
         self, rule: StoppingRule, part: Market, state: object, request: tuple[Ints, Comparisons]
@@ -173,38 +262,38 @@ class DigitDetector(Detector[object], DigitSettings):
         with runtime.stage("Settling suspects", len(traders)):
             return self.test.run(part, state, traders, self.seed, rule, earlier)
 
-    def _decided(self, traders: int, eligible: Ints, comparisons: Comparisons) -> list[pl.Series]:
-        level, has_values = self.level, comparisons.tested > 0
-        concluded, tested = self.test.conclude(comparisons, level, self.seed), eligible[has_values]
-
-        def spread(values: Array, filler: float = np.nan) -> Floats:
-            """Give every trader a value, of which only the tested have their own."""
-            full = np.full(traders, filler, np.float64)
-            full[tested] = values[has_values]
-            return full
-
-        q = q_values(spread(concluded.p_value))
-        flagged = spread(concluded.at_level(level), 0) > 0 if level else q <= self.rate
-        status = np.full(traders, 3)
-        status[eligible] = np.where(has_values, concluded.weak, 2)
+    def _decided(self, entrants: Entrants, size: int, q: Floats, flagged: Mask) -> list[pl.Series]:
+        level, comparisons = self.level, entrants.comparisons
+        concluded, spread = (
+            self.test.conclude(comparisons, level, self.seed),
+            partial(entrants.spread, size=size),
+        )
+        status = np.full(size, 3)
+        status[entrants.places] = np.where(comparisons.tested > 0, concluded.weak, 2)
         patterns, pattern_codes = np.unique(concluded.pattern, return_inverse=True)
+        never_reached = ((comparisons.exceedances == 0) & (comparisons.replicates > 0)).any(axis=1)
+        at_limit = comparisons.unsettled | (
+            never_reached & (comparisons.combined_p > comparisons.least_p)
+        )
         return [
-            pl.Series("n_tested", spread(comparisons.tested, 0).astype(np.int64)),
-            pl.Series("n_groups", spread(comparisons.groups, 0).astype(np.int64)),
+            pl.Series("n_tested", spread(comparisons.tested, filler=0).astype(np.int64)),
+            pl.Series("n_groups", spread(comparisons.groups, filler=0).astype(np.int64)),
             texts("status", STATUSES).gather(status),
             nullable("statistic", spread(concluded.statistic)),
             *([nullable("critical_value", spread(concluded.critical_value))] if level else []),
             nullable("p_value", spread(concluded.p_value)),
-            nullable("q_value", q),
-            pl.Series("flagged", flagged),
+            nullable("q_value", spread(q)),
+            pl.Series("flagged", spread(flagged, filler=0) > 0),
             # The replicates ran out before the exceedances did, so p and q are upper bounds.
-            pl.Series("at_limit", spread(comparisons.unsettled, 0) > 0),
+            pl.Series("at_limit", spread(at_limit, filler=0) > 0),
             texts("pattern", [*patterns.tolist(), None]).gather(
-                spread(pattern_codes, len(patterns)).astype(np.int64)
+                spread(pattern_codes, filler=len(patterns)).astype(np.int64)
             ),
             nullable("digits", spread(concluded.digits), pl.Int64),
             nullable("departure", spread(concluded.departure)),
-            pl.Series("replicates", spread(comparisons.replicates.max(axis=1), 0).astype(np.int64)),
+            pl.Series(
+                "replicates", spread(comparisons.replicates.max(axis=1), filler=0).astype(np.int64)
+            ),
         ]
 
     def evidence(self, case: Case, state: object) -> DigitEvidence:
@@ -224,76 +313,12 @@ class DigitDetector(Detector[object], DigitSettings):
         return wording.sentence(case.row)
 
     def overview(self, roster: Roster, found: pl.DataFrame, roles: frozenset[str]) -> Overview:
-        traders, health = roster.traders, Health.of(roster.traders)
-        flags, tested = int(traders["flagged"].sum()), health.tested
-        headline = (
-            f"{flags:,} of {tested:,} tested traders {'is' if flags == 1 else 'are'} flagged "
-            "for digits that look invented."
-            if tested
-            else f"None of the {traders.height:,} traders could be tested."
-        )
+        method = f"Test: {self.test.label}; {self.rule}; seed {self.seed}."
         promise = (
-            "About that share of honest traders is flagged by chance."
+            "At most about that share of honest traders is flagged by chance."
             if self.level
             else "On average, at most that share of the flags is due to chance."
         )
-        covered = "row" if "currency" in traders else "value"
-        share = float(health.coverage[f"{covered}_share"].head(2).sum())
-        leading = ordered(
-            where(traders, ~np.isnan(traders["p_value"].to_numpy())), *self.sort_by
-        ).head(_LISTED)
-        listing = joined(
-            only(
-                leading,
-                "rank",
-                *KEYS,
-                "flagged",
-                "n_transactions",
-                "n_tested",
-                "p_value",
-                "q_value",
-                "at_limit",
-            ),
-            texts("digits", [wording.in_brief(row) for row in leading.iter_rows(named=True)]),
+        return digit_overview(
+            roster.traders, roles, f"{method} {promise}", self.fewest_rows, self.test.caution
         )
-        return Overview(
-            headline,
-            notes=[
-                f"Test: {self.test.label}; {self.rule}; seed {self.seed}. {promise}",
-                *[health.message] * health.is_sound,
-            ],
-            cautions=self._cautions(traders, health, roles),
-            figures=[
-                (f"{flags:,}", "flagged for their digits"),
-                (f"{tested:,}", f"tested, of {counted(traders.height, 'trader')}"),
-                (
-                    f"{share:.0%}",
-                    f"of all {'rows are' if covered == 'row' else 'value is'} from tested traders",
-                ),
-            ],
-            exhibits=[
-                Exhibit("Most suspicious digits", listing),
-                Exhibit(
-                    "Coverage of the digit test",
-                    health.coverage,
-                    caption=f"A test needs {counted(self.min_transactions, 'row')}.",
-                ),
-            ],
-        )
-
-    def _cautions(self, traders: pl.DataFrame, health: Health, roles: frozenset[str]) -> list[str]:
-        test, cautions = self.test, []
-        if test.caution and health.tested:
-            many = traders["many_products"].to_numpy() & ~np.isnan(traders["p_value"].to_numpy())
-            cautions.append(
-                f"{test.caution} {many.sum():,} of {health.tested:,} tested traders meet the "
-                "paper's rule of thumb, m >= 0.2 n."
-            )
-        if test.own_level and self.fdr:
-            cautions.append(
-                f"The {test.kind} test decides at a level, so the false discovery rate was "
-                "not used."
-            )
-        if "quantity" not in roles:
-            cautions.append("The data have no quantities, so the digit test is weak.")
-        return cautions + ([] if health.is_sound else [health.message])

@@ -8,12 +8,13 @@ import polars as pl
 from newcomb.base.arrays import Floats, frame_of, joined, only, where
 from newcomb.base.errors import NoVerdictError
 from newcomb.detectors.context import Case
-from newcomb.detectors.digits.invented import WORTH_ESTIMATING
 from newcomb.detectors.findings import Exhibit
 from newcomb.inference.strategy import Strategy
 from newcomb.laws.digits import Digits, contains, digits_of, labels, margin
 
 _BAND_BLOCKS = 32
+# Above this p-value, the digits in excess are noise.
+_WORTH_PULLING = 0.05
 
 
 def require_tested(case: Case) -> None:
@@ -108,19 +109,27 @@ class DigitEvidence:
             ),
         ]
 
-    def rows_to_pull(self) -> pl.DataFrame:
-        """Stake each value times the chance that one with its digits is among those in excess."""
+    def _chances(self) -> Floats:
+        """Give each row the chance that it is one of those that make the pattern."""
+        row, values = self.row, self.market.values
+        if row.get("explanation") == "crowd":
+            return np.where((values >= row["crowd_low"]) & (values <= row["crowd_high"]), 1.0, 0.0)
+        if row["p_value"] > _WORTH_PULLING or row.get("explanation") in ("cap", "floor"):
+            return np.zeros(len(values))
         digits, chances = self.telling_digits, np.zeros(1000)
-        if self.row["p_value"] <= WORTH_ESTIMATING:
-            counts, law = (margin(own, self.test.null_digits, digits) for own in self._counts)
-            excess = np.maximum(0, 1 - counts.sum() * law / np.maximum(counts, 1))
-            # Among many pairs, some are in excess by chance; only the peak is evidence.
-            chances[labels(digits)] = (
-                excess if len(law) <= 10 else excess * (labels(digits) == self.row["digits"])
-            )
-        values = self.market.values
-        stakes = (chances[digits_of(values, digits).to_numpy()] * values).round(
-            self.market.decimals
-        )
+        counts, law = (margin(own, self.test.null_digits, digits) for own in self._counts)
+        excess = np.maximum(0, 1 - counts.sum() * law / np.maximum(counts, 1))
+        # Some digits are in excess by chance. Only those of the pattern are evidence.
+        if len(law) > 10:
+            excess *= labels(digits) == row["digits"]
+        elif row.get("first_pair") and digits == "first":
+            first, last = row["first_pair"] // 10, row["last_pair"] // 10
+            excess *= (labels(digits) - first) % 9 <= (last - first) % 9
+        chances[labels(digits)] = excess
+        return np.asarray(chances[digits_of(values, digits).to_numpy()])
+
+    def rows_to_pull(self) -> pl.DataFrame:
+        """Stake each value times the chance that it is among those in excess."""
+        stakes = (self._chances() * self.market.values).round(self.market.decimals)
         rows = joined(only(self.market.transactions, "file", "row"), pl.Series("at_stake", stakes))
         return where(rows, stakes > 0)

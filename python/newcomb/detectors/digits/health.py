@@ -10,7 +10,7 @@ from newcomb.base.arrays import nulls, texts
 from newcomb.data.text import Lookup
 
 STATUSES = ("tested", "weakly tested", "nothing to test", "too few rows")
-_LEVEL = 0.01
+_LEVEL, _MIDDLING = 0.01, 0.1
 # "A few fraudsters" is at most this share of the tested traders.
 _FEW = 0.05
 _MEANINGS = (
@@ -32,6 +32,13 @@ class Health:
     """The most that chance and a few fraudsters (5% of the tested) could explain."""
     coverage: pl.DataFrame
     """Per `status`: `traders`, `trader_share`, `row_share`, `value_share` and its `meaning`."""
+    middling: int
+    """Tested traders with 0.01 < p <= 0.1."""
+    flags: int
+    unconfirmed: int | None
+    """Flags that an honest explanation fits as well, or None if none was tried."""
+    explained: int
+    """Traders with p <= 0.01 that are not flagged, and have such an explanation."""
 
     @classmethod
     def of(cls, traders: pl.DataFrame) -> "Health":
@@ -59,12 +66,35 @@ class Health:
             "meaning": _MEANINGS,
         }
         plausible = math.ceil(tested * rate + 2.33 * math.sqrt(tested * rate * (1 - rate)))
-        return cls(tested, int(np.count_nonzero(p <= _LEVEL)), plausible, pl.DataFrame(coverage))
+        small, flagged = p <= _LEVEL, traders["flagged"].to_numpy()
+        was_tried = "confirmed" in traders and not traders["confirmed"].null_count()
+        doubted = ~traders["confirmed"].to_numpy() if was_tried else np.zeros(len(p), np.bool_)
+        return cls(
+            tested,
+            int(small.sum()),
+            plausible,
+            pl.DataFrame(coverage),
+            int(((p <= _MIDDLING) & ~small).sum()),
+            int(flagged.sum()),
+            int((flagged & doubted).sum()) if was_tried else None,
+            int((small & doubted & ~flagged).sum()),
+        )
+
+    @property
+    def _runs_small(self) -> bool:
+        """Fraud makes tiny p-values. A test that does not suit the data makes middling ones too."""
+        others, rate = self.tested - self.small, (_MIDDLING - _LEVEL) / (1 - _LEVEL)
+        return self.middling > 1.5 * rate * others + 3 * math.sqrt(rate * others)
 
     @property
     def is_sound(self) -> bool:
-        """Whether small p-values are as rare as a valid test and a few fraudsters make them."""
-        return self.small <= self.plausible
+        """Whether the flags can be taken as they stand."""
+        if self.unconfirmed is None:
+            return self.small <= self.plausible or not (
+                self._runs_small or 4 * self.small > self.tested
+            )
+        doubted = self.unconfirmed > max(self.flags / 2, 2 * _LEVEL * self.tested + 2)
+        return not (doubted or (self._runs_small and self.flags > 0))
 
     @property
     def message(self) -> str:
@@ -73,12 +103,30 @@ class Health:
             return "No trader could be tested, so the digits say nothing about these data."
         found = (
             f"{self.small:,} of {self.tested:,} tested traders ({self.small / self.tested:.1%}) "
-            "have p <= 0.01"
+            f"have p <= 0.01"
         )
-        if self.is_sound:
-            return f"{found}. Chance (1%) and a few fraudsters can explain that."
-        return (
-            f"{found}, more than chance and a few fraudsters can explain. The test probably does "
-            "not "
-            "suit these data: do not act on its flags without other evidence."
-        )
+        if not self.is_sound and self.unconfirmed == 0:
+            return (
+                f"{found}, and too many others come near it. The test does not suit these data "
+                "well. "
+                "Each flag survived the honest explanations, but look at its rows first."
+            )
+        if not self.is_sound:
+            doubted = f"{self.unconfirmed} of the {self.flags} flags have an honest explanation"
+            cause = doubted if self.unconfirmed else "that is too many"
+            return (
+                f"{found}, and {cause}. The test probably does not suit these data: do not act on "
+                "its flags without other evidence."
+            )
+        if self.explained > 2 * _LEVEL * self.tested + 2:
+            return (
+                f"{found}. A cap, a recurring amount or the like explains {self.explained:,} of "
+                "them, "
+                f"who are not flagged."
+            )
+        if self.small > self.plausible:
+            return (
+                f"{found}. The other p-values are as chance makes them, so the test suits these "
+                f"data."
+            )
+        return f"{found}. Chance (1%) and a few fraudsters can explain that."

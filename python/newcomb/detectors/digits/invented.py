@@ -1,45 +1,76 @@
-"""How many of a trader's values would have to be invented to explain its digits."""
+"""How many of a flagged trader's values would have to be invented to explain its digits."""
+
+import math
+from statistics import NormalDist
 
 import numpy as np
 
 from newcomb.base.arrays import Codes, Floats
 from newcomb.laws.fixed import Benford
 
-# Above this p-value, an estimate of the invented share would be noise.
-WORTH_ESTIMATING = 0.05
+_SHARES = np.linspace(0, 0.995, 200)
+_PAIRS = np.arange(90)
+_DIGIT_RUNS = np.array(
+    [(_PAIRS // 10 - first) % 9 < run for first in range(9) for run in range(1, 6)]
+)
+_NORMAL_SCORES = np.linspace(-8, 8, 161)
+_LOG_NORMAL_CDF = np.log([math.erfc(-score / math.sqrt(2)) / 2 for score in _NORMAL_SCORES])
 
 
-def invented_shares(pair_counts: Codes) -> Floats:
-    """Estimate tau in eq. 5 from each row of first-two-digit counts, on top of Benford's law.
+def _log_likelihoods(counts: Floats, runs: Floats, benford: Floats) -> Floats:
+    """Weigh each share for each trader, if invented pairs are even over that trader's run."""
+    ratios = runs / runs.sum(axis=1, keepdims=True) / benford - 1
+    distinct, kinds = np.unique(ratios, axis=0, return_inverse=True)
+    found = np.empty((len(counts), len(_SHARES)))
+    for kind, own in enumerate(distinct):
+        found[kinds == kind] = np.einsum(
+            "tc,cs->ts", counts[kinds == kind], np.log1p(np.outer(own, _SHARES))
+        )
+    return found
 
-    The invented digits are taken as one pair, as uniform, or as any law of the first digit,
-    whichever has the best likelihood after a charge for what it fits. For the last, the estimate is
-    the share of the values that are in excess, which is a lower bound.
+
+def invented_shares(pair_counts: Codes, levels: Floats) -> Floats:
+    """Estimate tau in eq. 5 for each row of pair counts, with the ends of a 90% interval.
+
+    The invented pairs are one pair, uniform, or a run of first digits, whichever is likeliest.
+    Traders are flagged partly by luck, which makes the plain estimate too high. So the likelihood
+    is that of a trader known to have passed its level.
     """
     counts, benford = pair_counts.astype(np.float64), Benford().probabilities("first_two")
-    n = counts.sum(axis=1, keepdims=True)
+    sizes = counts.sum(axis=1, keepdims=True)
 
-    def log_ratio(observed: Floats, expected: Floats) -> Floats:
-        ratios: Floats = observed * np.log(np.maximum(observed, 1e-9) / expected)
-        return ratios
+    def most_in_excess(runs: Floats) -> Floats:
+        chance = runs @ benford
+        scores = (np.einsum("tc,rc->tr", counts, runs) - sizes * chance) / np.sqrt(
+            chance * (1 - chance)
+        )
+        best: Floats = runs[scores.argmax(axis=1)]
+        return best
 
-    excess = np.maximum(counts, n * benford)
-    by_pair = log_ratio(excess, n * benford) + log_ratio(n - excess, n * (1 - benford))
-    peak = np.arange(len(counts)), by_pair.argmax(axis=1)
-    spike = ((excess / n - benford) / (1 - benford))[peak]
-
-    taus = np.linspace(0, 1, 101)
-    by_tau = np.einsum("tc,cs->ts", counts, np.log1p(np.outer(1 / (90 * benford) - 1, taus)))
-
-    first, expected = counts.reshape(-1, 9, 10).sum(axis=2), n * Benford().probabilities()
-    free = np.maximum(first - expected, 0).sum(axis=1) / n[:, 0]
-
-    support = [
-        by_pair[peak] - np.log(90),
-        by_tau.max(axis=1),
-        log_ratio(first, expected).sum(axis=1) - 8,
-    ]
-    estimates: Floats = np.choose(
-        np.argmax(support, axis=0), [spike, taus[by_tau.argmax(axis=1)], free]
+    choices = {
+        1: np.ones_like(counts),
+        90: most_in_excess(np.eye(90)),
+        45: most_in_excess(_DIGIT_RUNS * 1.0),
+    }
+    fits = np.array([_log_likelihoods(counts, runs, benford) for runs in choices.values()])
+    charges = np.log(list(choices))
+    best = (fits.max(axis=2) - charges[:, None]).argmax(axis=0)
+    likelihoods = fits[best, np.arange(len(counts))]
+    plain, score = (
+        _SHARES[likelihoods.argmax(axis=1)],
+        np.sqrt(2 * likelihoods.max(axis=1).clip(1e-9)),
     )
-    return estimates.round(2)
+    needed = np.array(
+        [-NormalDist().inv_cdf(level / 3) for level in levels / np.exp(charges[best])]
+    )
+    # A share's own score is in proportion to the plain estimate's.
+    scores = _SHARES * (score / plain.clip(0.01))[:, None] - np.minimum(needed, score - 1)[:, None]
+    likelihoods = likelihoods - np.interp(scores, _NORMAL_SCORES, _LOG_NORMAL_CDF)
+    weights = np.cumsum(np.exp(likelihoods - likelihoods.max(axis=1, keepdims=True)), axis=1)
+    return np.stack(
+        [
+            _SHARES[(weights >= level * weights[:, -1:]).argmax(axis=1)]
+            for level in (0.5, 0.05, 0.95)
+        ],
+        1,
+    )

@@ -84,6 +84,21 @@ impl LeadTable {
         self.lead(value) != self.lead(f64::from_bits(value.to_bits().wrapping_sub(1)))
     }
 
+    /// Whether an amount of 0.99 or more is one cent under a round one, as 24.99 is.
+    #[inline]
+    pub fn is_cent_under_round(&self, amount: f64) -> bool {
+        let cents = amount * 100.0;
+        let whole = (cents + 0.5) as i64;
+        let is_whole = (cents - whole as f64).abs() < 1e-6 + 1e-14 * cents;
+        whole % 10 == 9 && whole >= 99 && is_whole && self.is_round(whole as f64 + 1.0)
+    }
+
+    /// Whether an amount was set with the decimal grid in view: 500, 12,000 or 24.99.
+    #[inline]
+    pub fn is_list_price(&self, amount: f64) -> bool {
+        self.is_round(amount) || self.is_cent_under_round(amount)
+    }
+
     #[cold]
     fn printed_lead(&self, magnitude: f64) -> usize {
         if magnitude == 0.0 || !magnitude.is_finite() {

@@ -110,7 +110,7 @@ fn observe(
 ) -> Result<(Sample, Comparison)> {
     let tested = counts.iter().sum();
     let (peak_cell, departure) = peak(counts, scorer.law_of(counts)?.probabilities());
-    let sample = Sample { tested, groups: tested, peak_cell, peak_first_cell: 0 };
+    let sample = Sample { tested, groups: tested, peak_cell, ..Sample::default() };
     Ok((sample, Comparison::new(score, scorer.score_one(level, counts), departure)))
 }
 

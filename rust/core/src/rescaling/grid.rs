@@ -71,9 +71,9 @@ pub(super) struct Group {
 
 impl Group {
     /// A group of the values in `slots`, out of `total` values of the trader.
-    pub(super) fn new(slots: &mut [u16], total: usize, pinned: bool) -> Self {
+    pub(super) fn new(slots: &mut [u16], total: usize) -> Self {
         // Shifts in proportion to size keep every trader's tables small, and its p-values fine.
-        let shift_bits = if pinned { 0 } else { (4096 * slots.len() / total).max(128).ilog2() };
+        let shift_bits = (4096 * slots.len() / total).max(128).ilog2();
         let points = if slots.len() < SLOTS / 8 {
             slots.iter().map(|&slot| (slot, 1)).collect()
         } else {

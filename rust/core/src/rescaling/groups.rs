@@ -10,10 +10,6 @@ use crate::digits::LeadTable;
 
 /// Groups narrower than this, or closer than this, are taken to share their digits.
 const NEAR: f64 = 0.15;
-/// Values this close to a cut, a factor of two, feel its edge.
-const EDGE: f64 = 0.3;
-/// With more than this share of a trader's values at the edge, they may not move at all.
-const PILED: f64 = 0.2;
 
 /// A value is dense if the `a` values `near` it stand out from the `b` others within `wide`:
 /// a >= fewest and a >= contrast (b + 3) + caution sqrt(a).
@@ -32,15 +28,6 @@ const CROWDINGS: [Crowding; 2] = [
     Crowding { near: 0.06, wide: 0.15, fewest: 10.0, contrast: 1.25, caution: 1.5 },
 ];
 
-/// The thresholds at which a file's values were cut off, if any.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct Cut {
-    /// Nothing below this was recorded.
-    pub floor: Option<f64>,
-    /// Nothing above this was recorded.
-    pub ceiling: Option<f64>,
-}
-
 /// A trader's tested values and their groups.
 #[derive(Debug)]
 pub struct Grouping {
@@ -50,8 +37,7 @@ pub struct Grouping {
     pub labels: Vec<u32>,
     /// The ranges of `values` that are a recurring amount.
     pub bands: Vec<Range<usize>>,
-    /// The groups that no replicate moves.
-    pub pinned: Vec<usize>,
+    quantities: Vec<f64>,
     logs: Vec<f64>,
     groups: usize,
 }
@@ -62,20 +48,16 @@ struct Outline {
     lower: f64,
     median: f64,
     upper: f64,
+    /// The quantity of its middle value.
+    quantity: f64,
 }
 
 impl Grouping {
     /// Thin and group a trader's rows. Quantities are positive, or NaN where there is none.
-    pub fn new(values: &[f64], quantities: &[f64], cut: Cut) -> Self {
+    pub fn new(values: &[f64], quantities: &[f64]) -> Self {
         let mut grouping = Self::by_quantity(values, quantities);
         grouping.merge_tight();
         grouping.split_off_bands();
-        if let Some(floor) = cut.floor {
-            grouping.gather_at_cut(floor, |outline| outline.lower);
-        }
-        if let Some(ceiling) = cut.ceiling {
-            grouping.gather_at_cut(ceiling, |outline| outline.upper);
-        }
         grouping
     }
 
@@ -92,10 +74,21 @@ impl Grouping {
         let rows = rows
             .iter()
             .map(|&row| (f64::from_bits((row >> 64) as u64), f64::from_bits(row as u64)));
-        let (values, octaves): (Vec<f64>, Vec<u32>) = rows
-            .filter(|&(value, quantity)| !knows_the_grid(table, value, quantity))
-            .map(|(value, quantity)| (value, (quantity.to_bits() >> 52) as u32))
-            .unzip();
+        // Whole cents under 1.00 are round too, but a trader of mostly such goods has nothing else.
+        let is_few_cents = |price: f64| {
+            price < 0.995 && (100.0 * price - (100.0 * price + 0.5) as i64 as f64).abs() < 1e-6
+        };
+        let cheap = rows.clone().filter(|row| is_few_cents(row.0 / row.1)).count();
+        let has_others = 2 * cheap < rows.len();
+        let knows_the_grid = |&(value, quantity): &(f64, f64)| {
+            let price = value / quantity;
+            table.is_list_price(value)
+                || table.is_cent_under_round(price)
+                || (cheap > 0 && has_others && is_few_cents(price))
+        };
+        let (values, quantities): (Vec<f64>, Vec<f64>) =
+            rows.filter(|row| !knows_the_grid(row)).unzip();
+        let octaves: Vec<u32> = quantities.iter().map(|own| (own.to_bits() >> 52) as u32).collect();
         const NO_QUANTITY: u32 = 0x7FF;
         let lowest = octaves.iter().copied().min().unwrap_or(0);
         let labels: Vec<u32> = octaves
@@ -109,7 +102,7 @@ impl Grouping {
             labels,
             bands: Vec::new(),
             groups,
-            pinned: Vec::new(),
+            quantities,
         }
     }
 
@@ -127,51 +120,35 @@ impl Grouping {
                 let (a, b) = (self.logs[rows[low] as usize], self.logs[rows[high] as usize]);
                 a + (b - a) * (place - low as f64)
             };
-            Outline { group, lower: quantile(0.25), median: quantile(0.5), upper: quantile(0.75) }
+            Outline {
+                group,
+                lower: quantile(0.25),
+                median: quantile(0.5),
+                upper: quantile(0.75),
+                quantity: self.quantities[rows[rows.len() / 2] as usize],
+            }
         };
         (0..self.groups).filter(|&group| !members.rows(group).is_empty()).map(outline).collect()
     }
 
-    /// Move the values of each pair's first group to its second.
-    fn relabel(&mut self, moves: impl Iterator<Item = (usize, usize)>) {
-        let mut target: Vec<u32> = (0..self.groups as u32).collect();
-        moves.for_each(|(from, to)| target[from] = to as u32);
-        self.labels.iter_mut().for_each(|label| *label = target[*label as usize]);
-    }
-
     /// One invoice amount at varying weights, or lots of 100, 1,000 and 10,000 at one price.
     fn merge_tight(&mut self) {
-        let tight =
-            self.outlines().into_iter().filter(|outline| outline.upper - outline.lower < NEAR);
-        let mut around: Vec<(f64, usize)> =
-            tight.map(|outline| (outline.median.rem_euclid(1.0), outline.group)).collect();
-        if around.len() < 2 {
-            return;
+        let mut tight = self.outlines();
+        tight.retain(|outline| outline.upper - outline.lower < NEAR);
+        let off_decade = |gap: f64| (gap - gap.round()).abs();
+        let mut heads: Vec<usize> = (0..self.groups).collect();
+        for (at, one) in tight.iter().enumerate() {
+            for other in &tight[..at] {
+                let gap = one.median - other.median;
+                let lots = libm::log10(one.quantity / other.quantity);
+                // Across decades, only a tenfold lot explains the same digits.
+                if gap.abs() < NEAR || (off_decade(gap) < NEAR && (lots - gap).abs() < NEAR) {
+                    let (from, to) = (heads[one.group], heads[other.group]);
+                    heads.iter_mut().filter(|head| **head == from).for_each(|head| *head = to);
+                }
+            }
         }
-        around.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let wraps = around[0].0 + 1.0 - around[around.len() - 1].0 < NEAR;
-        let runs: Vec<&[(f64, usize)]> = around.chunk_by(|a, b| b.0 - a.0 < NEAR).collect();
-        let head = |run: usize| runs[if wraps && run == runs.len() - 1 { 0 } else { run }][0].1;
-        self.relabel(
-            (0..runs.len())
-                .flat_map(|run| runs[run].iter().map(move |member| (member.1, head(run)))),
-        );
-    }
-
-    /// The groups that reach a threshold share its edge, so they move as one. The edge also has a
-    /// fixed place in the decimal grid, so where it shapes the trader's digits, they stay put.
-    fn gather_at_cut(&mut self, threshold: f64, nearer_quartile: fn(&Outline) -> f64) {
-        let threshold = libm::log10(threshold);
-        let is_at_edge = |log: f64| (log - threshold).abs() < EDGE;
-        let mut reaching = self.outlines();
-        reaching.retain(|outline| is_at_edge(nearer_quartile(outline)));
-        let Some(pile) = reaching.first().map(|outline| outline.group) else { return };
-        let at_edge = self.logs.iter().filter(|&&log| is_at_edge(log)).count();
-        let was_pinned = reaching.iter().any(|outline| self.pinned.contains(&outline.group));
-        self.relabel(reaching.iter().map(|outline| (outline.group, pile)));
-        if was_pinned || at_edge as f64 > PILED * self.logs.len() as f64 {
-            self.pinned.push(pile);
-        }
+        self.labels.iter_mut().for_each(|label| *label = heads[*label as usize] as u32);
     }
 
     /// Whether more than `count` consecutive values fit in `width`.
@@ -238,18 +215,8 @@ impl Grouping {
         };
         let on_grid = |group: usize| {
             let mut slots: Vec<u16> = members.rows(group).iter().map(slot).collect();
-            Group::new(&mut slots, self.values.len(), self.pinned.contains(&group))
+            Group::new(&mut slots, self.values.len())
         };
         (0..self.groups).filter(|&group| !members.rows(group).is_empty()).map(on_grid).collect()
     }
-}
-
-/// Whether a price was set with the decimal grid in view: 500, 12,000 or 24.99.
-fn knows_the_grid(table: &LeadTable, value: f64, quantity: f64) -> bool {
-    let is_cent_under_round = |amount: f64| {
-        let cents = amount * 100.0;
-        let whole = (cents + 0.5) as i64;
-        (cents - whole as f64).abs() < 1e-6 + 1e-14 * cents && table.is_round(whole as f64 + 1.0)
-    };
-    table.is_round(value) || is_cent_under_round(value) || is_cent_under_round(value / quantity)
 }

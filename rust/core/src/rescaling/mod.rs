@@ -6,16 +6,18 @@
 
 mod grid;
 mod groups;
+mod harmonics;
 mod null;
 mod tables;
 
 use std::sync::Arc;
 
-pub use groups::{Cut, Grouping};
+pub use groups::Grouping;
 
 use crate::by_trader::ByTrader;
 use crate::driver::{Prepared, TraderTest};
 use crate::sampling::Seed;
+use crate::shape::{Cut, Shape};
 use crate::{Context, Result};
 
 /// Compares each trader with rescaled copies of itself, on three scores: the first-digit
@@ -37,17 +39,18 @@ impl TraderTest for RescalingTest {
 
     fn prepare(&self, traders: &[usize], context: &Context) -> Result<Prepared<'_>> {
         let trader = traders[0];
-        let grouping = Grouping::new(
-            self.by_trader.values(trader),
-            self.by_trader.quantities(trader),
-            self.cut,
-        );
+        let grouping =
+            Grouping::new(self.by_trader.values(trader), self.by_trader.quantities(trader));
         let mut null = null::RescalingNull::new(
             &grouping,
             self.seed.branch(self.by_trader.key(trader)),
             context.level,
         );
-        let (sample, comparisons) = null.observe();
+        let (mut sample, comparisons) = null.observe();
+        if self.cut.shapes(&grouping.values) {
+            // A cut has a fixed place in the decimal grid, which rescaled copies do not keep.
+            sample.least_p = Shape::of(&grouping.values, self.cut, [true; 3]).p_value();
+        }
         Ok(Prepared { null: Box::new(null), samples: vec![sample], comparisons })
     }
 }

@@ -6,6 +6,7 @@ use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
 use super::Grouping;
 use super::grid::{GRID, Grid, Group, PAIRS, SLOT_BITS, SLOTS};
+use super::harmonics::uniform_weights;
 use super::tables::{Count, Table};
 use crate::digits::Digits;
 use crate::driver::{Comparison, Null, Sample};
@@ -158,6 +159,7 @@ pub(super) struct RescalingNull {
     /// Padded, so that no index of seven bits needs a bounds check.
     counts: Box<[Lanes<u32>; 128]>,
     spike: Spike,
+    uniform_weights: [f64; PAIRS],
     uniform_table: Option<Table<f64>>,
     count_tables: Width,
 }
@@ -168,6 +170,7 @@ impl RescalingNull {
         let size = grouping.values.len() as u32;
         Self {
             shifts: vec![[0; LANES]; groups.len()],
+            uniform_weights: uniform_weights(&groups, size),
             groups,
             size,
             seed,
@@ -191,7 +194,8 @@ impl RescalingNull {
             counts[usize::from(grid.cell_of_slot[usize::from(slot)])] += weight;
         }
         (0..PAIRS).for_each(|cell| self.counts[cell][0] = counts[cell]);
-        let (overall, uniform) = dispatch!(self.level, _ => (self.overall(&self.first_digits())[0], self.uniform(grid)[0]));
+        let (overall, uniform) =
+            dispatch!(self.level, _ => (self.overall(&self.first_digits())[0], self.uniform()[0]));
         let (peak_cell, spike) = peak(&counts, &grid.benford);
         let first = Digits::First.fold(&counts);
         let first_ratio: f64 = (first.iter().zip(&grid.first_benford).filter(|cell| *cell.0 > 0))
@@ -202,19 +206,22 @@ impl RescalingNull {
         let peak_first_cell = peak(&first, &grid.first_benford).0;
         let sample = Sample {
             tested: self.size,
-            groups: self.groups.iter().filter(|group| group.shift_bits > 0).count() as u32,
+            groups: self.groups.len() as u32,
             peak_cell,
             peak_first_cell,
+            least_p: 0.0,
         };
-        let heavy = counts
-            .iter()
-            .zip(grid.heavy_uniform_weights)
-            .map(|(&count, weight)| f64::from(count) * weight)
-            .sum();
+        let [half, heavy] = [&grid.uniform_weights, &grid.heavy_uniform_weights].map(|weights| {
+            counts
+                .iter()
+                .zip(weights)
+                .map(|(&count, weight)| f64::from(count) * weight)
+                .sum::<f64>()
+        });
         // The charges are for eight free shares, and for the choice of one pair in 90.
         let comparisons = vec![
             Comparison::new(OVERALL, overall, first_ratio - 8.0),
-            Comparison::new(UNIFORM, uniform, uniform.max(heavy)),
+            Comparison::new(UNIFORM, uniform, half.max(heavy)),
             Comparison::new(SPIKE, spike, spike - libm::log(PAIRS as f64)),
         ];
         (sample, comparisons)
@@ -279,11 +286,11 @@ impl RescalingNull {
     }
 
     #[inline(always)]
-    fn uniform(&self, grid: &Grid) -> Lanes<f64> {
+    fn uniform(&self) -> Lanes<f64> {
         let mut sums = [0.0; LANES];
         for cell in 0..PAIRS {
             for lane in 0..LANES {
-                sums[lane] += f64::from(self.counts[cell][lane]) * grid.uniform_weights[cell];
+                sums[lane] += f64::from(self.counts[cell][lane]) * self.uniform_weights[cell];
             }
         }
         sums
@@ -297,7 +304,7 @@ impl RescalingNull {
             scores[OVERALL] = self.overall(&self.first_digits());
         }
         if bars[UNIFORM].is_some() {
-            scores[UNIFORM] = self.uniform(grid);
+            scores[UNIFORM] = self.uniform();
         }
         if bars[SPIKE].is_some() {
             scores[SPIKE] = self.spike.of_block(grid, &self.counts);
@@ -311,7 +318,7 @@ impl RescalingNull {
         if bars[UNIFORM].is_some() {
             let table = self
                 .uniform_table
-                .get_or_insert_with(|| Table::of_sums(groups, edges, &grid.uniform_weights));
+                .get_or_insert_with(|| Table::of_sums(groups, edges, &self.uniform_weights));
             scores[UNIFORM] = table.totals(shifts);
         }
         if bars[SPIKE].is_some() {
@@ -368,7 +375,6 @@ mod tests {
     use rand::RngExt;
 
     use super::*;
-    use crate::rescaling::Cut;
 
     #[test]
     fn tables_give_the_scores_of_moving_each_value() {
@@ -377,11 +383,8 @@ mod tests {
             let quantities: Vec<f64> = (0..size).map(|_| rng.random_range(1.0..500.0)).collect();
             let values: Vec<f64> =
                 quantities.iter().map(|q| q * rng.random_range(1.0..40.0)).collect();
-            let mut null = RescalingNull::new(
-                &Grouping::new(&values, &quantities, Cut::default()),
-                Seed(1),
-                Level::new(),
-            );
+            let mut null =
+                RescalingNull::new(&Grouping::new(&values, &quantities), Seed(1), Level::new());
             let bars = [Some(f64::NEG_INFINITY); 3];
             for block in 0..20 {
                 let (mut moved, mut tabulated) = ([[0.0; LANES]; 3], [[1.0; LANES]; 3]);

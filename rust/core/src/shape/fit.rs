@@ -1,0 +1,228 @@
+//! A Poisson regression of binned counts: a cubic in the logarithm, plus some invented values.
+
+use std::ops::Range;
+
+use super::bins::Bins;
+
+const TERMS: usize = 5;
+const SHARE: usize = 4;
+/// A crowd is at most this wide in log10, which lets an amount double over the period.
+const WIDEST_CROWD: f64 = 0.31;
+const MOST_CROWDS: usize = 6;
+/// For the choice of its two ends among some hundred places, and of its height.
+const CROWD_CHARGE: f64 = 8.0;
+/// Recurring amounts more often drift little than much. This is the charge for a whole decade.
+const WIDTH_CHARGE: f64 = 10.0;
+/// It keeps the coefficients finite where some bins are all empty.
+const RIDGE: f64 = 1e-3;
+
+/// Where invented values would lie.
+#[derive(Clone, Default)]
+pub(super) struct Term {
+    /// The count in each bin, if all values were invented.
+    pub(super) counts: Vec<f64>,
+    /// The same beyond the bins, where the trader has no values.
+    pub(super) unseen: f64,
+}
+
+#[derive(Clone)]
+pub(super) struct Fit {
+    term: Term,
+    /// Those of the cubic, and then the invented share.
+    coefficients: [f64; TERMS],
+    /// Runs of bins that each have a density of their own, and no part in the regression.
+    pub(super) crowds: Vec<Range<usize>>,
+    /// The count that the regression expects in each bin, or 0 in a crowd.
+    pub(super) expected: Vec<f64>,
+    likelihood: f64,
+}
+
+/// The log likelihood ratio for `count` of `total` values lying where `expected` of them should.
+pub(super) fn excess_gain(count: f64, expected: f64, total: f64) -> f64 {
+    let part =
+        |own: f64, due: f64| if own > 0.0 { own * libm::log(own / due.max(1e-300)) } else { 0.0 };
+    if count > expected {
+        part(count, expected) + part(total - count, total - expected)
+    } else {
+        0.0
+    }
+}
+
+/// Whether that ratio could be over `bar`. Pearson's statistic bounds it, and takes no logarithm.
+pub(super) fn could_gain(count: f64, expected: f64, total: f64, bar: f64) -> bool {
+    count > expected && (count - expected).powi(2) * total > bar * expected * (total - expected)
+}
+
+/// Legendre's polynomials keep the equations well conditioned.
+#[inline]
+fn powers(x: f64) -> [f64; SHARE] {
+    [1.0, x, 1.5 * x * x - 0.5, (2.5 * x * x - 1.5) * x]
+}
+
+impl Fit {
+    pub(super) fn smooth(bins: &Bins) -> Self {
+        let density = bins.counts.iter().sum::<f64>() / bins.widths.iter().sum::<f64>();
+        let mut fit = Self {
+            term: Term { counts: vec![0.0; bins.len()], ..Term::default() },
+            coefficients: [libm::log(density), 0.0, 0.0, 0.0, 0.0],
+            crowds: Vec::new(),
+            expected: vec![0.0; bins.len()],
+            likelihood: 0.0,
+        };
+        fit.maximise(bins);
+        fit
+    }
+
+    /// Fit again with a term, and with whatever crowds are then worth their charge.
+    pub(super) fn with(&self, bins: &Bins, term: Term) -> Self {
+        let mut fit = Self { term, ..self.clone() };
+        fit.coefficients[0] += libm::log(0.7);
+        fit.coefficients[SHARE] = 0.3;
+        fit.maximise(bins);
+        fit.with_crowds(bins)
+    }
+
+    pub(super) fn with_crowds(mut self, bins: &Bins) -> Self {
+        while self.crowds.len() < MOST_CROWDS
+            && let Some(crowd) = self.best_crowd(bins)
+        {
+            let mut wider = self.clone();
+            wider.crowds.push(crowd);
+            wider.maximise(bins);
+            if wider.merit() <= self.merit() {
+                break;
+            }
+            self = wider;
+        }
+        self
+    }
+
+    /// The log likelihood less the charge for each crowd.
+    pub(super) fn merit(&self) -> f64 {
+        self.likelihood - CROWD_CHARGE * self.crowds.len() as f64
+    }
+
+    /// The run of bins with the largest excess, unless refitting could hardly make it pay.
+    fn best_crowd(&self, bins: &Bins) -> Option<Range<usize>> {
+        // Each filled bin with its count, and the expected count and the width before and after it.
+        let (mut filled, mut before) = (Vec::new(), (0.0, 0.0));
+        for at in 0..bins.len() {
+            let is_taken = self.crowds.iter().any(|crowd| crowd.contains(&at));
+            // No run reaches across a crowd.
+            let width = if is_taken { WIDEST_CROWD } else { bins.widths[at] };
+            let after = (before.0 + self.expected[at], before.1 + width);
+            if bins.counts[at] > 0.0 && !is_taken {
+                filled.push((at, bins.counts[at], before, after));
+            }
+            before = after;
+        }
+        let total: f64 = filled.iter().map(|bin| bin.1).sum();
+        let (mut best, mut bar) = (None, CROWD_CHARGE / 2.0);
+        for (first, &(start, _, before, _)) in filled.iter().enumerate() {
+            let mut count = 0.0;
+            for &(last, own, _, after) in &filled[first..] {
+                if after.1 - before.1 > WIDEST_CROWD {
+                    break;
+                }
+                count += own;
+                let expected = after.0 - before.0;
+                if count >= 3.0 && could_gain(count, expected, total, 2.0 * bar) {
+                    let gain = excess_gain(count, expected, total);
+                    if gain > bar {
+                        (best, bar) = (Some(start..last + 1), gain);
+                    }
+                }
+            }
+        }
+        best
+    }
+
+    /// Set `expected` from the coefficients, and give the regression's penalised log likelihood.
+    fn evaluate(&mut self, bins: &Bins, exposed: &[usize]) -> f64 {
+        let share = self.coefficients[SHARE];
+        let mut likelihood = -share * self.term.unseen
+            - RIDGE / 2.0 * self.coefficients[1..SHARE].iter().map(|own| own * own).sum::<f64>();
+        for &at in exposed {
+            let powers = powers(bins.places[at]);
+            let log: f64 = (0..SHARE).map(|term| powers[term] * self.coefficients[term]).sum();
+            let expected =
+                bins.widths[at] * libm::exp(log.max(-300.0)) + share * self.term.counts[at];
+            self.expected[at] = expected;
+            likelihood -= expected;
+            if bins.counts[at] > 0.0 {
+                likelihood += bins.counts[at] * libm::log(expected / bins.widths[at]);
+            }
+        }
+        likelihood
+    }
+
+    /// Fisher's scoring, with steps that are halved until they gain.
+    fn maximise(&mut self, bins: &Bins) {
+        let exposed: Vec<usize> =
+            (0..bins.len()).filter(|at| !self.crowds.iter().any(|own| own.contains(at))).collect();
+        self.expected.fill(0.0);
+        let mut likelihood = self.evaluate(bins, &exposed);
+        for _ in 0..40 {
+            let (step, promise) = self.newton_step(bins, &exposed);
+            // Less than this changes no decision.
+            if promise.is_nan() || promise < 0.05 {
+                break;
+            }
+            let start = self.coefficients;
+            let reached = (0..30).find_map(|halvings| {
+                let share = 0.5f64.powi(halvings);
+                self.coefficients = std::array::from_fn(|term| start[term] + share * step[term]);
+                self.coefficients[SHARE] = self.coefficients[SHARE].max(start[SHARE] / 10.0);
+                Some(self.evaluate(bins, &exposed)).filter(|&reached| reached > likelihood)
+            });
+            let Some(reached) = reached else { break };
+            likelihood = reached;
+        }
+        let of_crowd = |crowd: &Range<usize>| {
+            let count: f64 = bins.counts[crowd.clone()].iter().sum();
+            // An amount that hardly drifts is far narrower than its bin. The ends lie inside the range.
+            let ((low, high), whole) =
+                (bins.ends(crowd), bins.widths[crowd.clone()].iter().sum::<f64>());
+            let width =
+                (libm::log10(high / low) * (count + 3.0) / (count - 1.0)).clamp(whole / 8.0, whole);
+            count * libm::log(count / width) - count - WIDTH_CHARGE * whole
+        };
+        self.likelihood = likelihood + self.crowds.iter().map(of_crowd).sum::<f64>();
+    }
+
+    /// The step, and the gain that it promises.
+    fn newton_step(&self, bins: &Bins, exposed: &[usize]) -> ([f64; TERMS], f64) {
+        let mut gradient = self.coefficients.map(|own| -RIDGE * own);
+        (gradient[0], gradient[SHARE]) = (0.0, -self.term.unseen);
+        let mut curvature = [[0.0; TERMS]; TERMS];
+        for &at in exposed {
+            let (expected, invented) = (self.expected[at], self.term.counts[at]);
+            let honest = 1.0 - self.coefficients[SHARE] * invented / expected;
+            let [a, b, c, d] = powers(bins.places[at]).map(|power| power * honest);
+            let regressors = [a, b, c, d, (invented / expected).min(1e6)];
+            for row in 0..TERMS {
+                gradient[row] += (bins.counts[at] - expected) * regressors[row];
+                for column in row..TERMS {
+                    curvature[row][column] += expected * regressors[row] * regressors[column];
+                }
+            }
+        }
+        // Gaussian elimination on the upper triangle of a positive definite matrix.
+        let mut step = gradient;
+        for pivot in 0..TERMS {
+            curvature[pivot][pivot] += RIDGE;
+            for row in pivot + 1..TERMS {
+                let factor = curvature[pivot][row] / curvature[pivot][pivot];
+                step[row] -= factor * step[pivot];
+                for column in row..TERMS {
+                    curvature[row][column] -= factor * curvature[pivot][column];
+                }
+            }
+        }
+        for row in (0..TERMS).rev() {
+            let known: f64 = (row + 1..TERMS).map(|at| curvature[row][at] * step[at]).sum();
+            step[row] = (step[row] - known) / curvature[row][row];
+        }
+        (step, (0..TERMS).map(|term| step[term] * gradient[term]).sum::<f64>() / 2.0)
+    }
+}
