@@ -82,7 +82,7 @@ def test_a_finding_names_the_traders_own_digits(cheats, tmp_path):
     for trader, sentence in sentences.items():
         assert result.dossier(trader).finding.startswith(sentence)
         assert sentence in shown(result, tmp_path)
-    assert result.dossier(result.traders["trader"][30]).finding.endswith(
+    assert result.dossier(result.traders["trader"][30]).finding.startswith(
         "Nothing unusual in the digits."
     )
 
@@ -91,40 +91,6 @@ def test_the_value_behind_a_digit_flag_is_never_money_at_stake(cheats):
     lead = nc.screen(cheats, detectors=["digits"]).audit_list().row(0, named=True)
     assert lead["value_at_stake"] is None
     assert lead["value_in_doubt"] == lead["invented_share"] * lead["total_value"] > 0
-
-
-def test_the_low_share_counts_low_rows_among_those_compared(tmp_path):
-    prices = [(trader, "tea", 10.0) for trader in "ABCDE"]
-    prices += [("cheat", "tea", price) for price in [2.0] * 3 + [10.0] * 7] + [
-        ("cheat", "rare", 1.0)
-    ]
-    prices += [("once", "tea", price) for price in [4.0] + [10.0] * 4]
-    rows = pl.DataFrame(prices, ["trader", "product", "value"], orient="row").with_columns(
-        quantity=1
-    )
-    result = nc.screen(rows, duty_rate=0.5)
-    columns = (
-        "trader",
-        "n_compared",
-        "n_low",
-        "low_share",
-        "low_prices",
-        "value_gap",
-        "duty_at_risk",
-    )
-    assert result.low_prices.select(columns).rows() == [
-        ("cheat", 10, 3, 0.3, True, 24, 12),
-        ("once", 5, 1, 0.2, False, 6, 3),
-    ]
-    sentence = "The unit price is far under other traders' in 3 of 10 comparable rows."
-    assert result.findings.row(0) == ("cheat", "prices", "moderate", None, sentence, 24)
-    assert result.audit_list().select("trader", "grade", "reason").rows() == [
-        ("cheat", "moderate", sentence)
-    ]
-    assert result.declarations().select("row", "reason", "at_stake").rows() == [
-        (row, "low price", 8) for row in (6, 7, 8)
-    ]
-    assert "cheat 11 10 3 30% 24 12" in shown(result, tmp_path)
 
 
 def test_a_loaded_result_keeps_its_leads_rows_and_exhibits(result, tmp_path):

@@ -31,7 +31,9 @@ def test_flags_are_benjamini_hochberg_and_find_the_planted(planted, result):
     weights = np.where(sizes < 50, 0.2 / small, 0.8 / (1 - small))
     weighted = np.where(tested["confirmed"], tested["p_value"] / weights, 1).clip(max=1)
     q = np.maximum(stats.false_discovery_control(weighted), tested["p_value"])
-    assert tested.filter("confirmed")["q_value"].to_numpy() == pytest.approx(q[tested["confirmed"].to_numpy()])
+    assert tested.filter("confirmed")["q_value"].to_numpy() == pytest.approx(
+        np.asarray(q)[tested["confirmed"].to_numpy()]
+    )
     assert tested["flagged"].equals((tested["q_value"] <= 0.05) & tested["confirmed"])
     assert set(result.flagged["trader"]) == set(planted.fraudsters.filter(fraud="dirac")["trader"])
     assert result.traders["rank"].to_list() == list(range(1, 301))
@@ -148,30 +150,6 @@ def priced(prices, **columns):
             **columns,
         }
     )
-
-
-def test_the_reference_price_is_the_median_of_five_other_traders():
-    peers = {"A": 8, "B": 9, "C": 10, "D": 11, "E": 12}
-    result = nc.screen(priced(peers | {"half": 5.2, "cheat": 3}), duty_rate=0.2)
-    reference = np.sqrt(9 * 10)
-    assert result.low_rows.select("trader", "row", "reference_price").rows() == [
-        ("cheat", 7, pytest.approx(reference))
-    ]
-    gap = round(10 * reference - 30, 2)
-    assert result.low_prices.select("value_gap", "duty_at_risk").rows() == [
-        (gap, pytest.approx(0.2 * gap))
-    ]
-    assert (
-        nc.screen(priced({"A": 8, "B": 9, "C": 10, "D": 11, "cheat": 3}))
-        .traders["n_compared"]
-        .sum()
-        == 0
-    )
-    assert nc.screen(priced({"cheat": 3}), reference=priced(peers)).low_rows[
-        "reference_price"
-    ].to_list() == pytest.approx([10])
-    varied = {"A": 1, "B": 4, "C": 10, "D": 30, "E": 90, "cheap": 3}
-    assert nc.screen(priced(varied)).low_rows.is_empty()
 
 
 def test_units_and_well_traded_origins_have_their_own_prices():

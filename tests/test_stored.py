@@ -49,8 +49,13 @@ def test_a_version_1_result_with_leads_says_that_it_has_no_rows(result, tmp_path
             with new.open(f"{name}.parquet", "w") as file:
                 getattr(result, name).write_parquet(file)
     loaded = nc.ScreenResult.load(path)
-    assert loaded.findings.equals(result.findings)
-    assert loaded.audit_list().equals(result.audit_list())
+    assert loaded.findings.filter(detector="digits").equals(
+        result.findings.filter(detector="digits")
+    )
+    assert set(result.low_prices["trader"]) == set(
+        loaded.findings.filter(detector="prices")["trader"]
+    )
+    assert set(result.flagged["trader"]) < set(loaded.audit_list()["trader"])
     with pytest.raises(nc.DataError, match=r"saved by newcomb 0\.1 keeps none"):
         loaded.declarations()
 

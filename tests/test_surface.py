@@ -15,7 +15,7 @@ from tests.conftest import ROOT
 
 PUBLIC = {name: getattr(nc, name) for name in nc.__all__}
 # The library makes these, and their attributes are described where they are declared.
-RESULTS = ("ScreenResult", "StudyResult", "CheckResult", "Fit")
+RESULTS = ("ScreenResult", "StudyResult", "CheckResult", "Fit", "MarketModel", "Score")
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from tests.test_report import MARKUP, assert_safe, marked_up
 
 
 @contextmanager
-def serving(folder):
+def serving(folder, *flags):
     command = [
         sys.executable,
         "-m",
@@ -27,6 +27,7 @@ def serving(folder):
         "5",
         "--max-jobs",
         "1",
+        *flags,
     ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TMPDIR", str(folder))
@@ -204,7 +205,7 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
         page.get_by_role("link", name=leader).last.click()
         expect(page.get_by_text("Declarations to pull first")).to_be_visible()
         assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
         )
         page.get_by_role("link", name="Back to the list").click()
         with page.expect_download() as download:

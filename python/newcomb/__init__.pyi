@@ -1,5 +1,8 @@
 from .api.contract import check_detector as check_detector
 from .api.dossier import Dossier as Dossier
+from .api.model import MarketModel as MarketModel
+from .api.model import Score as Score
+from .api.model import fit as fit
 from .api.result import ScreenResult as ScreenResult
 from .api.samples import CheckResult as CheckResult
 from .api.samples import Fit as Fit
@@ -31,7 +34,7 @@ from .detectors.findings import Exhibit as Exhibit
 from .detectors.findings import Findings as Findings
 from .detectors.findings import Overview as Overview
 from .detectors.habits import HabitDetector as HabitDetector
-from .detectors.prices import PriceDetector as PriceDetector
+from .detectors.prices.detector import PriceDetector as PriceDetector
 from .detectors.thresholds import ThresholdDetector as ThresholdDetector
 from .inference.choices import AsymptoticTest as AsymptoticTest
 from .inference.choices import BasketTest as BasketTest

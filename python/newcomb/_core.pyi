@@ -14,6 +14,7 @@ __all__ = [
     "NumberReader",
     "Pattern",
     "Pools",
+    "PriceIndex",
     "Scorer",
     "Splitter",
     "StoppingRule",
@@ -30,12 +31,13 @@ __all__ = [
     "floats",
     "last_two",
     "leads",
-    "low_prices",
     "mantissa_centre",
     "most_repeated",
     "recode",
+    "screen_prices",
     "second_order",
     "significand_statistics",
+    "spelling_key",
     "spelling_keys",
     "summation",
     "tally",
@@ -55,6 +57,8 @@ _U64: TypeAlias = NDArray[np.uint64]
 _Columns: TypeAlias = tuple[_U32, _U32, _F64, _F64]
 # The floor and the cap at which a market's values were cut off.
 _Cut: TypeAlias = tuple[float | None, float | None]
+# Each row's code, and the hash of each code's name.
+_Coded: TypeAlias = tuple[_U32, _U64]
 _Progress: TypeAlias = Callable[[int], object] | None
 
 _T = TypeVar("_T")
@@ -125,9 +129,44 @@ class _Sheet(TypedDict):
     merges: list[_Merge]
 
 @type_check_only
-class _LowPrices(TypedDict):
-    references: _F64
-    margins: _F64
+class _Items(TypedDict):
+    traders: _Coded
+    values: _F64
+    measures: _F64
+    counts: _F64 | None
+    days: _F64 | None
+    traits: list[_Coded | None]
+    descriptions: pl.Series | None
+    source_rows: _U32
+
+@type_check_only
+class _Appraisals(TypedDict):
+    verdict: NDArray[np.uint8]
+    peers: NDArray[np.uint8]
+    price: _F64
+    width: _F64
+    score: _F64
+    comparable_rows: _U32
+    comparable_prices: _F64
+
+@type_check_only
+class _Appraisal(TypedDict):
+    verdict: int
+    peers: int
+    price: float
+    width: float
+    score: float
+    comparable_rows: list[int]
+    comparable_prices: list[float]
+
+@type_check_only
+class _Screened(TypedDict):
+    tallies: dict[str, _I64]
+    scale: float
+    rows: _U32
+    is_borrowed: NDArray[np.bool_]
+    appraisals: _Appraisals
+    falls: dict[str, list[float]]
 
 @type_check_only
 class _Groups(TypedDict):
@@ -235,11 +274,25 @@ def tidied(series: pl.Series) -> Texts:
 def spelling_keys(series: pl.Series) -> _U64:
     """Hash names so that their spellings agree."""
 
+def spelling_key(name: str) -> int: ...
 def text_lengths(series: pl.Series) -> _U32: ...
 def text_hashes(series: pl.Series) -> _U64: ...
 def text_ranks(series: pl.Series) -> _U32: ...
-def low_prices(rows: _Columns, peers: _Columns, least_margins: _F64) -> _LowPrices:
-    """Give each row its reference price if low, 0 if not, or NaN; and each good's margin."""
+def screen_prices(
+    items: _Items,
+    goods: _U32,
+    count: int,
+    own: PriceIndex | None,
+    reference: tuple[PriceIndex, list[int]] | None,
+) -> _Screened:
+    """Appraise every row, and give each trader's tallies, the unusual rows and the falls."""
+
+@final
+class PriceIndex:
+    def __new__(cls, items: _Items, goods: _U32, count: int) -> PriceIndex: ...
+    def appraise(self, items: _Items, goods: _U32) -> _Appraisals: ...
+    def appraise_one(self, good: int, texts: list[str], numbers: list[float]) -> _Appraisal:
+        """Take the trader, description and traits, and the value, measure, count and day."""
 
 @final
 class Labels:

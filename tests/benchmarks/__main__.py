@@ -4,10 +4,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import jobs, kernels, timing
+from tests.benchmarks import jobs, kernels, prices, timing
 
 USUAL = [kernels.digits, kernels.nulls, kernels.asymptotic, kernels.diagnostics, kernels.optimiser]
-USUAL += [jobs.start, jobs.screen, jobs.tests, jobs.web, jobs.studies]
+USUAL += [prices.prices, jobs.start, jobs.screen, jobs.tests, jobs.web, jobs.studies]
 GROUPS = {group.__name__: group for group in [*USUAL, jobs.shapes, jobs.cluster, jobs.scale]}
 
 if __name__ == "__main__":

@@ -7,11 +7,12 @@ import polars as pl
 from newcomb.base.arrays import Floats, Record
 from newcomb.base.errors import DataError
 from newcomb.base.fork import require_polars_threads
-from newcomb.detectors import habits, prices, thresholds
+from newcomb.detectors import habits, thresholds
 from newcomb.detectors.context import Case
 from newcomb.detectors.digits.detector import DigitDetector
 from newcomb.detectors.digits.evidence import DigitEvidence, require_tested
 from newcomb.detectors.findings import Chart, Exhibit
+from newcomb.detectors.prices.showing import telling_product
 from newcomb.laws.digits import Digits
 from newcomb.output.terminal import case_text
 from newcomb.screening.cases import LiveCase, SavedCase
@@ -137,9 +138,7 @@ class Dossier:
 
         if product is None and (saved := self._saved("prices", "scatter")):
             return plot_exhibit(saved, ax)
-        return plot_market(
-            *self._case.among_peers(product or prices.telling_product(self._case)), ax
-        )
+        return plot_market(*self._case.among_peers(product or telling_product(self._case)), ax)
 
     def __repr__(self) -> str:
         return f"<Dossier of {self.row['trader']!r}: {self._evidence.finding}>"

@@ -11,8 +11,9 @@ from newcomb.base.arrays import Record, where
 from newcomb.base.errors import NoVerdictError, OptionError
 from newcomb.base.fork import uses_polars_threads
 from newcomb.data.market import fingerprint_of
-from newcomb.detectors import prices
 from newcomb.detectors.digits.health import Health
+from newcomb.detectors.prices.detector import LOW_ROW_SCHEMA
+from newcomb.detectors.prices.grading import low_priced
 from newcomb.output.tables import trader_table
 from newcomb.reading.market import Market, MarketLike
 from newcomb.reading.options import MarketOptions
@@ -47,15 +48,13 @@ class ScreenResult(ScreenRecord):
 
     @property
     def low_rows(self) -> pl.DataFrame:
-        """Every row with a low unit price, its reference price and value gap, largest gap first."""
-        return self.marked_rows.get("prices", pl.DataFrame(schema=prices.LOW_ROW_SCHEMA))
+        """Every row with a low price, with its reference and value gap, largest gap first."""
+        return self.marked_rows.get("prices", pl.DataFrame(schema=LOW_ROW_SCHEMA))
 
     @cached_property
     def low_prices(self) -> pl.DataFrame:
-        """The traders with low unit prices, whatever their digits show, the surest first."""
-        return (
-            prices.low_priced(self.traders) if "prices" in self.overviews else self.traders.clear()
-        )
+        """The traders with low unit prices, whatever their digits show, the lowest first."""
+        return low_priced(self.traders) if "prices" in self.overviews else self.traders.clear()
 
     @cached_property
     def health(self) -> Health:

@@ -14,6 +14,7 @@ from newcomb.reading.market import Market, MarketLike, as_market
 from newcomb.reading.options import MarketKeywords, MarketOptions, spelling_out
 from newcomb.reading.source import as_source
 from newcomb.screening.job import Job, splits_for
+from newcomb.screening.model import ModelRecord
 from newcomb.screening.parts import partitioned
 from newcomb.screening.settings import ScreenSettings
 
@@ -34,7 +35,7 @@ def screen(
     thresholds: Sequence[float] | None = None,
     duty_rate: float | None = None,
     settings: ScreenSettings | None = None,
-    reference: MarketLike | None = None,
+    reference: MarketLike | ModelRecord | None = None,
     threads: int | None = None,
     progress: runtime.Progress | None = None,
     scheduler: runtime.DaskClient | str | None = None,
@@ -49,8 +50,8 @@ def screen(
     Args:
         data: A Polars, lazy Polars, pandas or Arrow table, a `Market`, or the result of `scan`.
         settings: The settings as one object. Those given as keywords override it.
-        reference: A market, such as last year's, that supplies the reference prices and the pools
-            of the market and basket tests. Goods that it lacks fall back on the data's own rows.
+        reference: A market or a model, such as last year's, that supplies the comparables and the
+            pools of the market and basket tests. Goods that it lacks fall back on the data's own.
         threads: How many threads to use. The default is one for each core.
         progress: Called with a stage's name, the units done and their total. Raise to cancel.
         scheduler: A Dask client or address, whose workers run the parts and share `work_dir`.
@@ -77,6 +78,7 @@ def screen(
             f"{next(iter(reading))}: not a setting; a reading option goes to Market or read, which "
             "made this market"
         )
+    reference = reference.market if isinstance(reference, ModelRecord) else reference
     source = data if isinstance(data, Market) else as_source(data, reading)
     with (
         runtime.running(threads, progress),

@@ -45,6 +45,8 @@ class StoredFormat:
 
     kind: str
     version: int
+    within: tuple[str, ...] = ()
+    """The other kinds of file that hold one of this kind."""
 
     def save(
         self, path: Path, manifest: Record, tables: Iterable[tuple[str, pl.DataFrame]]
@@ -73,7 +75,7 @@ class StoredFormat:
         if any(entry.file_size > most * (entry.compress_size + 1) for entry in entries.infolist()):
             raise LimitError(f"it unpacks to over {most} times its size, which is the limit")
         manifest: Record = json.loads(entries.read(_MANIFEST))
-        if manifest["format"] != f"newcomb-{self.kind}":
+        if manifest["format"].removeprefix("newcomb-") not in (self.kind, *self.within):
             raise FileError(f"it is a {manifest['format']}, not a saved {self.kind}")
         if (version := manifest["format_version"]) > self.version:
             raise FileError(f"it has format version {version}, which needs a newer newcomb")

@@ -19,6 +19,8 @@ COMMANDS = {
     "demo": "screen a synthetic market with planted fraud, and write a report",
     "inspect": "show which columns of a file would be taken, and why",
     "screen": "rank the traders in files of declarations",
+    "fit": "learn a market's prices, and save them as a model",
+    "score": "price new declarations against a model",
     "check": "run every test and diagnostic on one column",
     "simulate": "write a market with known fraudsters",
     "study": "estimate size and power over a grid of conditions",
@@ -27,6 +29,8 @@ COMMANDS = {
 _OPERANDS = {
     "inspect": " FILE...",
     "screen": " FILE...",
+    "fit": " FILE... --out MODEL",
+    "score": " FILE... --model MODEL",
     "check": " FILE...",
     "study": " NAME|FILE.toml",
 }

@@ -26,7 +26,7 @@ class _Inputs(Model):
 
     Args:
         config: A TOML or JSON file of settings and reading options, which flags override.
-        reference: A saved market or declarations, for the reference prices and the pools.
+        reference: A model, a saved market or declarations, for the reference prices and the pools.
     """
 
     config: Path | None = None

@@ -3,9 +3,11 @@
 import socket
 from argparse import ArgumentParser
 from contextlib import suppress
+from pathlib import Path
 
 from pydantic import PositiveInt
 
+from newcomb.api.model import MarketModel
 from newcomb.base.arrays import Record
 from newcomb.base.errors import MissingExtraError, OptionError
 from newcomb.base.model import Model
@@ -20,11 +22,13 @@ class _Server(Model):
         port: The port to listen on, or 0 for any free one.
         max_upload_mb: The size of the largest upload, in megabytes.
         max_jobs: How many screens may run at once.
+        model: A model that `newcomb fit` wrote, against which POST /api/score prices declarations.
     """
 
     port: Count = 8750
     max_upload_mb: PositiveInt = 1024
     max_jobs: PositiveInt = 2
+    model: Path | None = None
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -42,6 +46,7 @@ def run(arguments: Record) -> None:
     except ImportError:
         raise MissingExtraError.of("web") from None
     server = parsed(_Server, arguments)
+    model = MarketModel.load(server.model) if server.model else None
     try:
         listener = socket.create_server(("127.0.0.1", server.port))
     except (OSError, OverflowError) as error:
@@ -49,7 +54,9 @@ def run(arguments: Record) -> None:
             f"cannot listen on port {server.port} ({error}): choose another --port"
         ) from None
     port = listener.getsockname()[1]
-    app = create_app(port, max_upload_bytes=server.max_upload_mb * 2**20, max_jobs=server.max_jobs)
+    app = create_app(
+        port, max_upload_bytes=server.max_upload_mb * 2**20, max_jobs=server.max_jobs, model=model
+    )
     print(f"Open http://127.0.0.1:{port}/?token={app.state.token}")
     print(
         (

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.base.archive import StoredFormat
+from newcomb.base.archive import Archive, StoredFormat
 from newcomb.base.arrays import Codes, Floats, Ints, Record, texts
 from newcomb.base.errors import DataError, OptionError
 from newcomb.data.quality import Quality
@@ -18,7 +18,7 @@ from newcomb.data.text import TextColumn, combined
 from newcomb.laws.digits import Digits
 
 Derived = TypeVar("Derived")
-_FORMAT = StoredFormat("market", 2)
+_FORMAT = StoredFormat("market", 2, within=("model",))
 
 
 class ValidMarket:
@@ -83,8 +83,8 @@ class ValidMarket:
         """Yield each trader's name, with the positions of its rows."""
         return ((name, self.by_trader.rows(code)) for code, name in enumerate(self.traders.names))
 
-    def save(self, path: str | Path) -> None:
-        """Write the market to `path` in a versioned format, for a later screen's `reference`."""
+    def stored(self) -> tuple[Record, list[tuple[str, pl.DataFrame]]]:
+        """Give the manifest and the tables that a saved file needs."""
         manifest = {
             "version": _core.VERSION,
             "decimals": self.decimals,
@@ -92,22 +92,34 @@ class ValidMarket:
             "options": self.options,
             "quality": self.quality.manifest,
         }
-        tables = {"transactions": self.transactions, "set_aside": self.set_aside}
-        _FORMAT.save(Path(path), manifest, tables.items())
+        return manifest, [("transactions", self.transactions), ("set_aside", self.set_aside)]
+
+    @classmethod
+    def restored(cls, archive: Archive) -> Self:
+        """Undo `stored`."""
+        saved, rows = archive.manifest, Rows.from_frame(archive.table("transactions"))
+        quality = Quality(**saved["quality"], set_aside=archive.table("set_aside"))
+        return cls.of_rows(rows, saved["decimals"], quality, saved.get("options"))
+
+    def save(self, path: str | Path) -> None:
+        """Write the market to `path` in a versioned format, for a later screen's `reference`."""
+        _FORMAT.save(Path(path), *self.stored())
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Open a market that `save` wrote to `path`."""
+        """Open a market that `save` wrote to `path`, or that of a saved model."""
         with _FORMAT.opened(Path(path)) as archive:
-            saved, rows = archive.manifest, Rows.from_frame(archive.table("transactions"))
-            quality = Quality(**saved["quality"], set_aside=archive.table("set_aside"))
-            return cls.of_rows(rows, saved["decimals"], quality, saved.get("options"))
+            return cls.restored(archive)
 
     def once(self, key: Hashable, derive: Callable[[], Derived]) -> Derived:
         """Derive something from this market, and keep it for the next caller with the same key."""
         if key not in self._derived:
             self._derived[key] = derive()
         return cast(Derived, self._derived[key])
+
+    def has_derived(self, key: Hashable) -> bool:
+        """Say whether `once` has something under this key."""
+        return key in self._derived
 
     def as_reference_for(self, currencies: list[str]) -> Self:
         """Give this market, in the data's currency if one of the two leaves it unstated."""

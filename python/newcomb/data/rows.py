@@ -1,6 +1,6 @@
 """Usable rows, as arrays."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from newcomb import _core
 from newcomb.base import limits
-from newcomb.base.arrays import Array, Floats, Index, constant, nulls, stack, texts
+from newcomb.base.arrays import Array, Floats, Index, Record, constant, nulls, stack, texts
 from newcomb.base.errors import LimitError
 from newcomb.data.roles import AMOUNTS, CODED_ROLES, FREE_TEXT, ROLES
 from newcomb.data.text import TextColumn, rows_by_code
@@ -160,8 +160,12 @@ class Rows:
             self, text={**self.text, "currency": TextColumn.constant(stated[0], len(self))}
         )
 
-    def to_frame(self, rows: Index | None = None) -> pl.DataFrame:
-        """Give some rows, or all, as a frame."""
+    def to_frame(self, rows: Index | None = None, *names: str) -> pl.DataFrame:
+        """Give some rows, or all, as a frame of the named columns, or of all."""
+        if names:
+            return Rows(
+                *(_among(own, names) for own in (self.text, self.numbers, self.free))
+            ).to_frame(rows)
         columns = {name: column.decoded(name, rows) for name, column in self.text.items()}
         for name, numbers in self.numbers.items():
             columns[name] = pl.Series(
@@ -170,6 +174,10 @@ class Rows:
         for name, cells in self.free.items():
             columns[name] = (cells if rows is None else cells.gather(rows)).alias(name)
         return pl.DataFrame([columns[name] for name in _ORDER if name in columns])
+
+
+def _among(columns: Mapping[str, object], names: Sequence[str]) -> Record:
+    return {name: own for name, own in columns.items() if name in names}
 
 
 def gap(name: str, length: int) -> Array:

@@ -1,7 +1,7 @@
 """What a screen hands to a detector: the whole run, and the case of one trader."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol, TypeVar
 
@@ -93,12 +93,14 @@ class Case:
         rows: The trader's transactions, as a market of their own.
         marked: Those of the `rows` of this detector's findings that are the trader's.
         peers: The market around the trader. After a screen in parts, it is a sample of each good.
+        evidence: The trader's part of the `evidence` of this detector's findings.
     """
 
     row: Record
     rows: Market
     marked: pl.DataFrame
     peers: Market
+    evidence: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     def among_peers(self, product: str | None = None) -> tuple[str, pl.DataFrame]:
         """Name one good, and list `quantity`, `value` and whether each row is the trader's `own`.

@@ -20,6 +20,7 @@ _FOUND = {
     "p_value": pl.Float64,
     "reason": pl.String,
     "value_at_stake": pl.Float64,
+    "strength": pl.Float64,
 }
 _CHART_COLUMNS = {"bars": 2, "shares": 3, "histogram": 1, "scatter": 2}
 
@@ -39,14 +40,16 @@ class Findings:
     Args:
         found: One row per finding: the `trader`, a `grade` ("strong", "moderate" or "weak") and a
             `reason`, which is a sentence for an officer. `p_value` and `value_at_stake` may follow.
-            A strong or a moderate finding puts the trader on the audit list.
+            Within a grade, the audit plan goes by the p-value, or by a `strength` in standard
+            deviations.
         measures: At most one row per `trader`, with any columns, which join the ranked list.
         rows: The declarations to pull: their `trader`, `row` and, if the data have it, `file`. A
             `reason`, the value `at_stake` and any other columns may follow.
+        evidence: Any further table with a `trader`, which `explain` finds as `case.evidence`.
         pending: Work that `score` leaves for `settle`, which finds one item for each part here.
 
     >>> Findings([{"trader": "A", "grade": "weak", "reason": "It is new."}]).found.row(0)
-    ('A', 'weak', None, 'It is new.', None)
+    ('A', 'weak', None, 'It is new.', None, None)
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class Findings:
         *,
         measures: TableLike | None = None,
         rows: TableLike | None = None,
+        evidence: TableLike | None = None,
         pending: Sequence[object] = (),
     ) -> None:
         given = _table(found, "found", "trader", "grade", "reason")
@@ -69,6 +73,7 @@ class Findings:
             )
         self.measures = _table(measures, "measures", "trader")
         self.rows = _table(rows, "rows", "trader", "row")
+        self.evidence = _table(evidence, "evidence", "trader")
         self.pending = list(pending)
 
     @classmethod
@@ -77,6 +82,7 @@ class Findings:
             stack_frames([part.found for part in parts]),
             measures=stack_frames([part.measures for part in parts]),
             rows=stack_frames([part.rows for part in parts]),
+            evidence=stack_frames([part.evidence for part in parts]),
             pending=[item for part in parts for item in part.pending],
         )
 

@@ -41,7 +41,7 @@ def nobodies(names: pl.Series) -> Mask:
     return pattern(f"(?i)^{vocabulary().pattern('nobody')}$").found_in(names)
 
 
-def _tariff_code(cell: str) -> str:
+def tariff_code(cell: str) -> str:
     """Give the digits of a code, however it is dotted or scaled."""
     cell = coded[1] if (coded := _CODE_AND_WORDS.fullmatch(cell)) else cell
     if scaled := _SCALED_CODE.fullmatch(cell):
@@ -65,7 +65,7 @@ def tidied(role: str, cells: pl.Series, is_first: bool = False) -> pl.Series:
         return texts("", ["NA" if at in kept else cell for at, cell in enumerate(upper)])
     names = rewritten(texts("", _core.tidied(cells)), r"^-?\d+\.\d+e0$", as_written)
     if role == "product":
-        return rewritten(names, r"^\d+[. ,:-]", _tariff_code)
+        return rewritten(names, r"^\d+[. ,:-]", tariff_code)
     if role == "currency":
         return texts("", [vocabulary().currency(name) for name in names])
     if role in ("unit", "weight_unit"):

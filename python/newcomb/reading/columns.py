@@ -328,7 +328,7 @@ class _Chooser:
             del self.taken["duty"]
 
 
-def choose(table: Table, options: MarketOptions) -> Choice:
+def choose(table: Table, options: MarketOptions, is_ledger: bool = False) -> Choice:
     """Find the columns that the options do not name."""
     chooser = _Chooser(table, options)
     try:
@@ -346,10 +346,8 @@ def choose(table: Table, options: MarketOptions) -> Choice:
     for role in ("date", "origin", "condition", "broker", "office"):
         chooser.usual(role)
     choice = chooser.choice
-    # A ledger needs no trader, but its total row is named in the first column.
-    if "trader" not in choice.taken and any(
-        own.at == 0 and not own.is_numeric for own in chooser.free()
-    ):
+    # A ledger needs no trader, so its total row may be named in the first column.
+    if choice.columns and is_ledger and choice.columns[0] not in choice.taken.values():
         choice.taken["label"] = choice.columns[0]
     choice.reasons = {role: why for role, why in choice.reasons.items() if role in choice.taken}
     return choice

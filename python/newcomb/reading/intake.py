@@ -122,7 +122,7 @@ class _Assembly:
         faults = {
             **batch.faults,
             "total row": self._totals(batch, codes),
-            "no trader": self.text["trader"].empty(codes["trader"]) if "trader" in codes else None,
+            "no trader": None if self.ledger else self.text["trader"].empty(codes["trader"]),
             "no value": np.isnan(value),
             "infinite value": np.isinf(value),
             "zero value": value == 0,
@@ -255,6 +255,7 @@ def read_rows(
     most_rows: float = np.inf,
     ledger: Sign | None = None,
     dated: bool = False,
+    may_be_empty: bool = False,
 ) -> Iterator[tuple[Rows, bool]]:
     """Yield the usable rows in tables of about `most_rows`, each with whether it is the last.
 
@@ -277,7 +278,7 @@ def read_rows(
         gathered += assembly.tables()
         _record(section, quality)
     quality.set_aside = stack_frames(set_aside)
-    if not quality.rows_used:
+    if not (quality.rows_used or may_be_empty):
         where = ", ".join(quality.files[:3]) or "the table"
         raise DataError(
             f"{where}: no usable rows: {quality.account()}"

@@ -230,18 +230,18 @@ def read_ahead(table: Table, wanted: Sequence[int]) -> Generator[Block, None, No
             block = following.result()
 
 
-def choice_for(table: Table, options: MarketOptions) -> Choice:
+def choice_for(table: Table, options: MarketOptions, is_ledger: bool = False) -> Choice:
     """Choose the columns of a table, naming its file in any error."""
     if not table.name:
-        return choose(table, options)
+        return choose(table, options, is_ledger)
     with naming_file(table.name):
-        return choose(table, options)
+        return choose(table, options, is_ledger)
 
 
 def sections(table: Table, options: MarketOptions, needed: Sequence[str]) -> Iterator[Section]:
     """Yield the parts of a table, each of which must be read to its end before the next."""
     for later in range(limits.HEADERS):
-        choice = choice_for(table, options)
+        choice = choice_for(table, options, "trader" not in needed)
         place = table.name + f", under the header in row {table.header_row}" * bool(later)
         if question := choice.question(needed, place.removeprefix(", ")):
             raise question

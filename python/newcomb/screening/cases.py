@@ -42,7 +42,7 @@ class LiveCase:
         self,
         row: Record,
         at_hand: AtHand,
-        marked: Mapping[str, pl.DataFrame],
+        marked: Mapping[str, tuple[pl.DataFrame, pl.DataFrame]],
         reasons: Sequence[tuple[str, str]],
     ) -> None:
         market, self.scorers, self._reasons = at_hand.market, at_hand.scorers, reasons
@@ -52,7 +52,8 @@ class LiveCase:
         self._case, self._marked = Case(row, self.rows, pl.DataFrame(), at_hand.peers), marked
 
     def seen_by(self, kind: str) -> Case:
-        return replace(self._case, marked=self._marked.get(kind, pl.DataFrame()))
+        marked, evidence = self._marked.get(kind, (pl.DataFrame(), pl.DataFrame()))
+        return replace(self._case, marked=marked, evidence=evidence)
 
     @cached_property
     def finding(self) -> str:

@@ -87,6 +87,7 @@ class Job:
             traders=traders,
             ranked_findings=findings,
             marked_rows={kind: own.rows for kind, own in settled.items()},
+            evidence={kind: own.evidence for kind, own in settled.items()},
             overviews={
                 own.kind: own.overview(Roster(traders), settled[own.kind].found, self.market.roles)
                 for own in self.detectors
@@ -154,8 +155,8 @@ class Job:
                 ):
                     censuses += [replace(census, traders=label(census.traders))] if census else []
                     for (detector, _), own in zip(scorers, findings, strict=True):
-                        own.found, own.measures, own.rows = map(
-                            label, (own.found, own.measures, own.rows)
+                        own.found, own.measures, own.rows, own.evidence = map(
+                            label, (own.found, own.measures, own.rows, own.evidence)
                         )
                         scored[detector.kind].append(own)
         return censuses, scored

@@ -50,6 +50,8 @@ class ScreenRecord:
     """The same for the rows with each role that `fingerprint` does not cover."""
     reference_fingerprint: str | None = None
     version: str = _core.VERSION
+    evidence: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """What else each detector needs in order to explain its findings."""
     at_hand: dict[tuple[str | None, str | None], AtHand] = field(default_factory=dict)
     """The rows of each currency and stratum."""
     saved_cases: dict[int, SavedCase] = field(default_factory=dict)
@@ -68,7 +70,7 @@ class ScreenRecord:
     @property
     def findings(self) -> pl.DataFrame:
         """Each finding's `trader`, `detector`, `grade`, `p_value`, `reason`, `value_at_stake`."""
-        return without(self.ranked_findings, "rank")
+        return without(self.ranked_findings, "rank", "strength")
 
     @property
     def set_aside(self) -> pl.DataFrame:
@@ -134,7 +136,10 @@ class ScreenRecord:
             raise DataError(f"the rows of trader {row['trader']!r} are not at hand: {_NOT_AT_HAND}")
         if saved := self.saved_cases.get(row["rank"]):
             return saved
-        marked = {kind: matching(rows, row) for kind, rows in self.marked_rows.items()}
+        marked = {
+            kind: (matching(rows, row), matching(self.evidence[kind], row))
+            for kind, rows in self.marked_rows.items()
+        }
         reasons = self.ranked_findings.filter(rank=row["rank"]).select("detector", "reason").rows()
         return LiveCase(row, self.at_hand[row.get("currency"), row.get("stratum")], marked, reasons)
 

@@ -9,7 +9,7 @@ from newcomb.base.model import Model, Seed
 from newcomb.detectors.digits.detector import DigitDetector, DigitSettings
 from newcomb.detectors.habits import HabitDetector
 from newcomb.detectors.interface import Detector
-from newcomb.detectors.prices import PriceDetector, PriceSettings
+from newcomb.detectors.prices.detector import PriceDetector, PriceSettings
 from newcomb.detectors.thresholds import ThresholdDetector, ThresholdSettings
 
 __all__ = ["Detector", "ScreenSettings"]

@@ -11,8 +11,7 @@ from newcomb.data.quality import Quality
 from newcomb.data.rows import Rows
 from newcomb.detectors.context import Roster
 from newcomb.detectors.digits.wording import digit_findings
-from newcomb.detectors.findings import Exhibit, Findings, Overview
-from newcomb.detectors.prices import price_findings
+from newcomb.detectors.findings import KEYS, Exhibit, Findings, Overview
 from newcomb.reading.market import Market
 from newcomb.screening import ranking
 from newcomb.screening.cases import SavedCase
@@ -126,6 +125,18 @@ def _version_2(archive: Archive) -> Record:
     }
 
 
+def _version_1_low_prices(traders: pl.DataFrame) -> pl.DataFrame:
+    """Word the low prices of version 1, which compared all goods under one code."""
+    return traders.filter(pl.col("n_low") > 0).select(
+        *(key for key in KEYS if key in traders),
+        grade=pl.when("low_prices").then(pl.lit("moderate")).otherwise(pl.lit("weak")),
+        reason=pl.format(
+            "The unit price is far under other traders' in {} of {} rows.", "n_low", "n_compared"
+        ),
+        value_at_stake="value_gap",
+    )
+
+
 def _version_1(archive: Archive) -> Record:
     """Derive the findings and the overviews from the ranked list, which is all that was kept."""
     roster, settings = (
@@ -134,7 +145,7 @@ def _version_1(archive: Archive) -> Record:
     )
     found = {"digits": Findings(digit_findings(roster.traders)).found}
     if settings.evidence:
-        found["prices"] = Findings(price_findings(roster.traders)).found
+        found["prices"] = Findings(_version_1_low_prices(roster.traders)).found
     findings = ranking.all_findings(roster, found)
     # A simulated market has no source columns, but it does have quantities.
     roles = frozenset(archive.manifest["quality"]["columns"] or ["quantity"])

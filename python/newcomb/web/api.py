@@ -1,12 +1,15 @@
 """The JSON API, for other customs tools."""
 
-from typing import Annotated
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, get_type_hints
 
-from fastapi import APIRouter, Depends, Query, UploadFile
+from fastapi import APIRouter, Depends, HTTPException, Query, UploadFile
 from fastapi.responses import Response
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from newcomb.api.model import MarketModel, Score
 from newcomb.base.arrays import Record
 from newcomb.base.model import Model
 from newcomb.detectors.findings import Chart
@@ -121,6 +124,20 @@ class Evidence(BaseModel):
     recurring_amounts: Records
 
 
+def _fields_of(call: Callable[..., object]) -> dict[str, Any]:
+    """Give a function's keywords as the fields of a model, so that the two cannot drift."""
+    return {
+        name: (own.annotation, ... if own.default is own.empty else own.default)
+        for name, own in inspect.signature(call, eval_str=True).parameters.items()
+        if own.kind is own.KEYWORD_ONLY
+    }
+
+
+_STRICT = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+Declaration = create_model("Declaration", __config__=_STRICT, **_fields_of(MarketModel.score_one))
+Scored = create_model("Score", **get_type_hints(Score))
+
+
 def _status(job: Job) -> JobStatus:
     stage, done, total = job.progress
     status = JobStatus(id=job.id, state=job.state, stage=stage, done=done, total=total)
@@ -144,7 +161,7 @@ def _status(job: Job) -> JobStatus:
     return status
 
 
-def api(workspace: Workspace) -> APIRouter:
+def api(workspace: Workspace, model: MarketModel | None) -> APIRouter:
     """Make the routes under /api."""
     # The guard checks the token. This only tells OpenAPI about it.
     router = APIRouter(
@@ -155,6 +172,12 @@ def api(workspace: Workspace) -> APIRouter:
 
     def stored(upload: Upload) -> Uploaded:
         return Uploaded(id=upload.id, name=upload.name)
+
+    @router.post("/score", response_model=Scored)
+    def score_declaration(declaration: Declaration) -> object:
+        if model is None:
+            raise HTTPException(409, "The server has no model. Start it with --model.")
+        return model.score_one(**dict(declaration))
 
     @router.post("/uploads", status_code=201)
     def upload_file(file: UploadFile) -> Uploaded:

@@ -10,6 +10,7 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from newcomb import _core
+from newcomb.api.model import MarketModel
 from newcomb.base.errors import NewcombError
 from newcomb.web.api import api
 from newcomb.web.guard import Guard, refusal
@@ -19,7 +20,9 @@ from newcomb.web.workspace import Workspace
 _CODES = {404: "not_found", 409: "not_ready", 413: "over_limit", 429: "busy"}
 
 
-def create_app(port: int, *, max_upload_bytes: int = 2**30, max_jobs: int = 2) -> FastAPI:
+def create_app(
+    port: int, *, max_upload_bytes: int = 2**30, max_jobs: int = 2, model: MarketModel | None = None
+) -> FastAPI:
     """Make the application for a loopback port. Its token is `app.state.token`."""
     workspace = Workspace(max_jobs)
 
@@ -37,7 +40,7 @@ def create_app(port: int, *, max_upload_bytes: int = 2**30, max_jobs: int = 2) -
     app.state.token = secrets.token_urlsafe(24)
     app.add_middleware(Guard, port=port, token=app.state.token, max_bytes=max_upload_bytes)
     app.include_router(pages(workspace))
-    app.include_router(api(workspace))
+    app.include_router(api(workspace, model))
 
     @app.exception_handler(NewcombError)
     def refuse_input(request: Request, error: NewcombError) -> Response:

@@ -113,6 +113,11 @@ impl Buckets {
         &self.rows[self.span(group)]
     }
 
+    /// The rows of all groups, one after another.
+    pub fn all_rows(&self) -> &[u32] {
+        &self.rows
+    }
+
     /// Where a group lies in a column that has been through [`Self::arrange`].
     pub fn span(&self, group: usize) -> Range<usize> {
         self.starts[group] as usize..self.starts[group + 1] as usize

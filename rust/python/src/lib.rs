@@ -10,6 +10,7 @@ mod job;
 mod market;
 mod numbers;
 mod outside;
+mod prices;
 mod scorer;
 mod sheets;
 mod text;
@@ -39,16 +40,19 @@ mod _core {
     #[pymodule_export]
     use crate::job::configure;
     #[pymodule_export]
-    use crate::market::{PyByTrader, PyPools, checksum, low_prices};
+    use crate::market::{PyByTrader, PyPools, checksum};
     #[pymodule_export]
     use crate::numbers::{PyNumberReader, currencies, without_noise};
+    #[pymodule_export]
+    use crate::prices::{PriceIndex, screen_prices};
     #[pymodule_export]
     use crate::scorer::PyScorer;
     #[pymodule_export]
     use crate::sheets::Workbook;
     #[pymodule_export]
     use crate::text::{
-        Pattern, PyLabels, spelling_keys, text_hashes, text_lengths, text_ranks, tidied,
+        Pattern, PyLabels, one_spelling_key, spelling_keys, text_hashes, text_lengths, text_ranks,
+        tidied,
     };
     #[pymodule_export]
     use crate::workbook::workbook;

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use newcomb_core::by_trader::ByTrader;
 use newcomb_core::pools::{Basket, Pools, Precision};
+use newcomb_core::profile;
 use newcomb_core::rescaling::Grouping;
 use newcomb_core::sampling::{GoodWeights, Seed};
 use newcomb_core::shape::Shape;
 use newcomb_core::thresholds::{self, Bunching};
-use newcomb_core::{prices, profile};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
@@ -291,26 +291,4 @@ impl PyPools {
             values: rows.values.into_pyarray(py),
         })
     }
-}
-
-#[derive(IntoPyObject)]
-pub(crate) struct LowPrices<'py> {
-    references: Array1<'py, f64>,
-    margins: Array1<'py, f64>,
-}
-
-#[pyfunction]
-pub(crate) fn low_prices<'py>(
-    py: Python<'py>,
-    rows: PyColumns<'_>,
-    peers: PyColumns<'_>,
-    least_margins: PyReadonlyArray1<'_, f64>,
-) -> PyResult<LowPrices<'py>> {
-    let (rows, peers, least_margins) =
-        (rows.borrowed()?, peers.borrowed()?, least_margins.as_slice()?);
-    let found = run(py, |context| prices::low_prices(rows, peers, least_margins, context))?;
-    Ok(LowPrices {
-        references: found.references.into_pyarray(py),
-        margins: found.margins.into_pyarray(py),
-    })
 }

@@ -84,6 +84,11 @@ pub(crate) fn spelling_keys<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<
     mapped(series, spelling_key)
 }
 
+#[pyfunction(name = "spelling_key")]
+pub(crate) fn one_spelling_key(name: &str) -> u64 {
+    spelling_key(name)
+}
+
 #[pyfunction]
 pub(crate) fn text_lengths<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
     mapped(series, |text| text.chars().count() as u32)

@@ -1,0 +1,1 @@
+"""Prices against those of other traders' most similar rows."""

@@ -1,0 +1,304 @@
+//! One good: its rows, the estimate for each from the other traders, and the width of its ranges.
+
+use hashbrown::HashMap;
+use rayon::prelude::*;
+
+use super::appraisal::{
+    Appraisal, Comparable, ERROR, Estimate, FEWEST_PEERS, Verdict, Weighed, left_out,
+};
+use super::search::{Entry, Features, Neighbour, Scratch, Search, Texts};
+use super::{Item, Items};
+use crate::by_trader::Buckets;
+use crate::text::stable_hash;
+use crate::{Context, Result};
+
+/// The rows that one task estimates.
+const TASK: usize = 2048;
+/// A good with few traders leans on this half-width per spread, as on that many traders.
+const USUAL_STRETCH: f32 = 1.5;
+const PRIOR_TRADERS: f32 = 10.0;
+const REGULAR: usize = 10;
+/// The least spread of wholly unlike comparables, in the good's usual misses.
+const UNLIKE_SPREAD: f32 = 3.0;
+const BINS: usize = 256;
+const BINS_PER_UNIT: f32 = 32.0;
+
+/// Whole weights in narrow bins from 0, which sum alike in any order.
+struct Histogram([u64; BINS]);
+
+impl Histogram {
+    fn add(&mut self, at: f32, weight: u64) {
+        self.0[((at * BINS_PER_UNIT) as usize).min(BINS - 1)] += weight;
+    }
+
+    fn joined(&self, other: &Self) -> Self {
+        Self(std::array::from_fn(|at| self.0[at] + other.0[at]))
+    }
+
+    fn quantile(&self, percent: u64) -> Option<f32> {
+        let (total, mut reached) = (self.0.iter().sum::<u64>(), 0);
+        let at = self.0.iter().position(|own| {
+            reached += own;
+            total > 0 && 100 * reached >= percent * total
+        });
+        at.map(|at| (at as f32 + 0.5) / BINS_PER_UNIT)
+    }
+}
+
+/// The rows of one product in one unit and currency.
+pub struct Good {
+    pub(super) search: Search,
+    pub(super) estimates: Vec<Estimate>,
+    /// The numbers of the entries of each trader.
+    pub(super) by_trader: Buckets,
+    /// The number of each trader, by its hash.
+    traders: HashMap<u64, u32>,
+    /// The median log distance of a price from its reference.
+    usual_miss: f32,
+    /// The half-width of a range per spread, for each class of trader.
+    stretch: [f32; 2],
+    /// Every log price in order, and each trader's median if it has several rows.
+    history: std::sync::OnceLock<(Vec<f32>, Vec<f32>)>,
+}
+
+pub(super) fn log_price(item: &Item<'_>) -> f32 {
+    libm::logf(((item.value / item.measure) as f32).clamp(f32::MIN_POSITIVE, f32::MAX))
+}
+
+/// The entries, in an order that the order of the rows cannot change, and the traders' numbers.
+fn entries_of(
+    items: &dyn Items,
+    rows: &[u32],
+    texts: &mut Texts,
+) -> (Vec<Entry>, HashMap<u64, u32>) {
+    let keyed = |&row: &u32| {
+        let item = items.item(row as usize);
+        let text = if item.description.is_empty() { 0 } else { stable_hash(item.description) };
+        let entry = Entry {
+            features: Features::of(&item),
+            text: 0,
+            trader: 0,
+            price: log_price(&item),
+            row,
+        };
+        (item.measure > 0.0).then_some((entry, item.trader, text, item.source_row))
+    };
+    let keyed: Vec<_> = rows.par_iter().with_min_len(1 << 14).filter_map(keyed).collect();
+    // Within a place, traders come in the order of their hashes, which is as good as random.
+    let mut order: Vec<u64> =
+        (0..).zip(&keyed).map(|(at, own)| u64::from(own.0.features.place) << 32 | at).collect();
+    order.sort_unstable();
+    for run in order.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
+        run.sort_unstable_by_key(|&at| {
+            let (entry, trader, text, source_row) = &keyed[at as u32 as usize];
+            let mixed = trader.wrapping_mul(u64::from(entry.features.place) * 2 + 1);
+            (mixed, entry.features, *text, entry.price.to_bits().reverse_bits(), *source_row)
+        });
+    }
+    let (mut numbers, mut known) =
+        (HashMap::<u64, u32>::new(), HashMap::<u64, u32>::from([(0, texts.add(""))]));
+    let entry = |at: u64| {
+        let (entry, trader, text, _) = keyed[at as u32 as usize];
+        let next = numbers.len() as u32;
+        let trader = *numbers.entry(trader).or_insert(next);
+        let describe = || texts.add(items.item(entry.row as usize).description);
+        Entry {
+            trader,
+            text: if text == 0 { 0 } else { *known.entry(text).or_insert_with(describe) },
+            ..entry
+        }
+    };
+    (order.into_iter().map(entry).collect(), numbers)
+}
+
+impl Good {
+    /// Index these rows, and estimate each from the other traders'.
+    pub fn new(items: &dyn Items, rows: &[u32], context: &Context) -> Result<Self> {
+        let mut texts = Texts::default();
+        let (entries, traders) = entries_of(items, rows, &mut texts);
+        let owners: Vec<u32> = entries.iter().map(|entry| entry.trader).collect();
+        let by_trader = Buckets::new(&owners, traders.len())?;
+        let mut good = Self {
+            estimates: vec![Estimate::default(); entries.len()],
+            search: Search::new(entries, by_trader.all_rows(), texts, traders.len() as u32),
+            by_trader,
+            traders,
+            usual_miss: 0.0,
+            stretch: [USUAL_STRETCH; 2],
+            history: std::sync::OnceLock::new(),
+        };
+        if good.can_price() {
+            let tasks =
+                good.estimates.par_chunks_mut(TASK).zip(good.search.entries.par_chunks(TASK));
+            tasks.try_for_each_init(Scratch::default, |scratch, (estimates, entries)| {
+                context.check().map(|()| estimate_all(&good.search, entries, estimates, scratch))
+            })?;
+            good.calibrate();
+        }
+        Ok(good)
+    }
+
+    /// Whether it has enough traders to price anyone's row.
+    pub fn can_price(&self) -> bool {
+        self.traders.len() >= FEWEST_PEERS
+    }
+
+    /// Set the widths so that 80% of prices lie in their ranges, for occasional traders and for regular
+    /// ones. A trader weighs the root of its rows.
+    fn calibrate(&mut self) {
+        let quantiles = |good: &Self, of: &dyn Fn(f32, Estimate) -> f32| {
+            let mut classes = [Histogram([0; BINS]), Histogram([0; BINS])];
+            for trader in 0..good.traders.len() {
+                let own = good.by_trader.rows(trader);
+                let weight = (65_536.0 / (own.len() as f32).sqrt()) as u64;
+                let class = &mut classes[good.class(trader as u32)];
+                for &at in own {
+                    let estimate = good.estimates[at as usize];
+                    if usize::from(estimate.peers) >= FEWEST_PEERS {
+                        class.add(
+                            of(
+                                (good.search.entries[at as usize].price - estimate.price).abs(),
+                                estimate,
+                            ),
+                            weight,
+                        );
+                    }
+                }
+            }
+            classes
+        };
+        if self.estimates.iter().any(|own| own.unlike > 0.0) {
+            let [few, many] = quantiles(self, &|off, _| off);
+            self.usual_miss = few.joined(&many).quantile(50).unwrap_or(0.0);
+        }
+        let classes = quantiles(self, &|off, estimate| off / self.spread(estimate));
+        let leaning = |own: &Histogram, traders: usize, prior: f32| {
+            // Within what heavy tails make of the median, so that much fraud cannot widen the ranges.
+            let own = own
+                .quantile(80)
+                .zip(own.quantile(50))
+                .map_or(prior, |(wide, middle)| wide.min(3.2 * middle));
+            (traders as f32 * own + PRIOR_TRADERS * prior) / (traders as f32 + PRIOR_TRADERS)
+        };
+        let regular =
+            (0..self.traders.len() as u32).map(|trader| self.class(trader)).sum::<usize>();
+        let overall = leaning(&classes[0].joined(&classes[1]), self.traders.len(), USUAL_STRETCH);
+        self.stretch = [
+            leaning(&classes[0], self.traders.len() - regular, overall),
+            leaning(&classes[1], 3 * regular, overall),
+        ];
+    }
+
+    /// 1 for a trader with many rows of this good, and 0 for any other.
+    fn class(&self, trader: u32) -> usize {
+        usize::from(trader != u32::MAX && self.by_trader.rows(trader as usize).len() >= REGULAR)
+    }
+
+    /// Unlike goods can agree in price by chance, so their spread is at least the good's usual miss.
+    fn spread(&self, estimate: Estimate) -> f32 {
+        estimate.spread.max(UNLIKE_SPREAD * self.usual_miss * estimate.unlike * estimate.unlike)
+    }
+
+    pub(super) fn judge(&self, price: f32, estimate: Estimate, trader: u32) -> Appraisal {
+        Appraisal::of(price, estimate, self.spread(estimate) * self.stretch[self.class(trader)])
+    }
+
+    fn number_of(&self, trader: u64) -> u32 {
+        self.traders.get(&trader).copied().unwrap_or(u32::MAX)
+    }
+
+    /// Appraise any item of this good, without its own trader's rows.
+    pub fn appraise(&self, item: &Item<'_>) -> Appraisal {
+        thread_local!(static ROOM: std::cell::RefCell<(Scratch, Weighed)> = std::cell::RefCell::default());
+        if item.measure.is_nan() {
+            return Appraisal { verdict: Verdict::NoQuantity, ..Appraisal::default() };
+        }
+        let (trader, price) = (self.number_of(item.trader), log_price(item));
+        ROOM.with_borrow_mut(|(scratch, weighed)| {
+            self.search.ask(item.description, scratch);
+            self.search.nearest(&Features::of(item), scratch);
+            weighed.set(&scratch.found);
+            let estimate = weighed.estimate(left_out(&scratch.found, trader));
+            let mut appraisal = self.judge(price, estimate, trader);
+            let others = scratch.found.iter().filter(|own| own.trader != trader);
+            for (shown, &Neighbour { row, price, .. }) in
+                appraisal.comparables.iter_mut().zip(others)
+            {
+                *shown = Comparable { row, price };
+            }
+            // One or two traders cannot call a price low, but they can show a gross slip.
+            let is_gross = |from: f32| (price - from).abs() >= ERROR;
+            if appraisal.verdict == Verdict::FewPeers
+                && estimate.peers > 0
+                && is_gross(estimate.price)
+            {
+                let prices = &self.history().0;
+                if is_gross(prices[prices.len() / 2]) {
+                    appraisal.verdict = Verdict::Error;
+                }
+            }
+            appraisal.score = self.score(price, estimate, trader);
+            appraisal
+        })
+    }
+
+    fn history(&self) -> &(Vec<f32>, Vec<f32>) {
+        self.history.get_or_init(|| {
+            let sorted = |entries: &mut dyn Iterator<Item = u32>| {
+                let mut prices: Vec<f32> =
+                    entries.map(|at| self.search.entries[at as usize].price).collect();
+                prices.sort_unstable_by(f32::total_cmp);
+                prices
+            };
+            let median =
+                |trader: usize| match sorted(&mut self.by_trader.rows(trader).iter().copied()) {
+                    own if own.len() > 1 => (own[(own.len() - 1) / 2] + own[own.len() / 2]) / 2.0,
+                    _ => f32::NAN,
+                };
+            (
+                sorted(&mut (0..self.search.entries.len() as u32)),
+                (0..self.traders.len()).map(median).collect(),
+            )
+        })
+    }
+
+    /// A price is the odder the farther it is from the reference, from the trader's own usual
+    /// price, and from any other prices at all. A wide spread tempers that, but only gently.
+    fn score(&self, price: f32, estimate: Estimate, trader: u32) -> f32 {
+        let (prices, usual) = self.history();
+        let off = price - estimate.price;
+        let own = usual.get(trader as usize).filter(|own| !own.is_nan());
+        let blended = own.map_or(off, |own| (off + price - own) / 2.0);
+        // The fourth nearest price, since one of them may be this very row's.
+        let at = prices.partition_point(|&other| other < price);
+        let reach = |four: &[f32]| (price - four[0]).abs().max((four[3] - price).abs());
+        let around = prices[at.saturating_sub(4)..prices.len().min(at + 4)].windows(4);
+        let lonely = around.map(reach).reduce(f32::min).unwrap_or(0.0);
+        (4.0 * (blended.abs() + lonely) / (1.0 + self.spread(estimate))).copysign(off)
+    }
+}
+
+/// Estimate entries in their order, in which those that are alike share one search.
+fn estimate_all(
+    search: &Search,
+    entries: &[Entry],
+    estimates: &mut [Estimate],
+    scratch: &mut Scratch,
+) {
+    let (mut weighed, mut asked, mut shared) = (Weighed::default(), None, None);
+    for (entry, estimate) in entries.iter().zip(estimates) {
+        if asked.replace((entry.features, entry.text)) != Some((entry.features, entry.text)) {
+            search.ask_known(entry.text, scratch);
+            search.nearest(&entry.features, scratch);
+            weighed.set(&scratch.found);
+            shared = None;
+        }
+        let without = left_out(&scratch.found, entry.trader);
+        let without =
+            if scratch.found.iter().any(|own| own.trader == without) { without } else { u32::MAX };
+        *estimate = match shared {
+            Some((other, estimate)) if other == without => estimate,
+            _ => shared.insert((without, weighed.estimate(without))).1,
+        };
+    }
+}

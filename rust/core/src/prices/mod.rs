@@ -1,0 +1,116 @@
+//! Each row's value against those of other traders' most similar rows of the same good.
+
+mod appraisal;
+mod good;
+mod search;
+mod traders;
+mod words;
+
+use rayon::prelude::*;
+
+pub use appraisal::{Appraisal, Comparable, SHOWN, Verdict};
+pub use good::Good;
+pub use traders::{Fall, Tallies};
+
+use crate::by_trader::Buckets;
+use crate::{Context, Result};
+
+/// One declared item. A number that is missing is NaN, and a missing trait is 0.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Item<'a> {
+    /// A hash of the trader's id.
+    pub trader: u64,
+    /// The declared value, which is positive.
+    pub value: f64,
+    /// The weight or else the quantity, in the unit of the good.
+    pub measure: f64,
+    /// The counted quantity, beside a weight.
+    pub count: f64,
+    /// Days since 1970.
+    pub day: f64,
+    /// Hashes of the count's unit, the origin, the condition and the supplier.
+    pub traits: [u32; 4],
+    /// What the goods are, in any script.
+    pub description: &'a str,
+    /// Its number in its source, which orders rows that are otherwise the same.
+    pub source_row: u32,
+}
+
+/// Rows that can be looked up by their number.
+pub trait Items: Sync {
+    /// The row with this number.
+    fn item(&self, row: usize) -> Item<'_>;
+
+    /// Its value alone.
+    fn value(&self, row: usize) -> f64;
+}
+
+/// Every good of a market, indexed for scoring rows that come later.
+pub struct Index {
+    goods: Vec<Good>,
+}
+
+impl Index {
+    /// Index the rows of each good.
+    pub fn new(items: &dyn Items, goods: &Buckets, context: &Context) -> Result<Self> {
+        let good = |at: usize| Good::new(items, goods.rows(at), context);
+        Ok(Self { goods: (0..goods.groups()).into_par_iter().map(good).collect::<Result<_>>()? })
+    }
+
+    /// The good with this code, if there is one.
+    pub fn good(&self, code: u32) -> Option<&Good> {
+        self.goods.get(code as usize)
+    }
+}
+
+/// Where a market's goods find their comparables.
+#[derive(Clone, Copy, Default)]
+pub struct Sources<'a> {
+    /// The market's own index, if it has been made already.
+    pub own: Option<&'a Index>,
+    /// A reference market, with the code there of each of the goods. It comes first.
+    pub reference: Option<(&'a Index, &'a [u32])>,
+}
+
+/// What a screen keeps of a market's prices.
+#[derive(Default)]
+pub struct Screened {
+    /// The rows that are low, high or probable errors, and whether the reference priced each.
+    pub unusual: Vec<(u32, Appraisal, bool)>,
+    /// The falls from a trader's own earlier prices.
+    pub falls: Vec<Fall>,
+}
+
+/// Appraise every row, add it to its trader's tallies, and keep the unusual ones.
+pub fn screen(
+    items: &dyn Items,
+    goods: &Buckets,
+    traders: &[u32],
+    sources: Sources<'_>,
+    tallies: &Tallies,
+    context: &Context,
+) -> Result<Screened> {
+    let of_good = |code: usize| {
+        let made;
+        let own = match sources.own.and_then(|index| index.good(code as u32)) {
+            Some(good) => good,
+            None => {
+                made = Good::new(items, goods.rows(code), context)?;
+                &made
+            }
+        };
+        let reference = sources.reference.and_then(|(index, codes)| index.good(codes[code]));
+        let reference = reference.filter(|good| good.can_price());
+        let mut screened = Screened::default();
+        traders::tally(own, reference, items, traders, tallies, &mut screened, context)?;
+        Ok(screened)
+    };
+    (0..goods.groups()).into_par_iter().map(of_good).try_reduce(
+        Screened::default,
+        |mut all, mut own| {
+            all.unusual.append(&mut own.unusual);
+            all.falls.append(&mut own.falls);
+            Ok(all)
+        },
+    )
+}

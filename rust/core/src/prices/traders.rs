@@ -1,0 +1,205 @@
+//! What a good's rows say of each of its traders.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use super::appraisal::{Appraisal, Verdict};
+use super::good::Good;
+use super::{Items, Screened};
+use crate::{Context, Result};
+
+/// A fall is to at most 60% of the earlier price, over at least this many days on either side.
+const LEAST_FALL: f32 = 0.51;
+const FEWEST_DAYS: usize = 3;
+/// Beyond a factor of three, unlike goods are as likely as false prices.
+const FARTHEST: f32 = 1.1;
+
+/// Sums for each trader, in whole numbers, so that the order of the goods cannot change them.
+pub struct Tallies(Vec<[AtomicI64; Self::NAMES.len()]>);
+
+impl Tallies {
+    /// The rows with a reference, those under their range, and the value of the first.
+    /// Then, in units of 1/[`Self::SCALE`]: the sum of the shares of the reference at which a row
+    /// would be low, and the precision of the trader's price level, alone, times that level, and
+    /// times that level within its bounds.
+    pub const NAMES: [&str; 7] =
+        ["compared", "under", "priced_value", "low_from", "precision", "level", "bounded"];
+    /// See [`Self::NAMES`].
+    pub const SCALE: f32 = 65_536.0;
+
+    /// Tallies of zero.
+    pub fn new(traders: usize) -> Self {
+        Self((0..traders).map(|_| Default::default()).collect())
+    }
+
+    /// One of the sums, for every trader.
+    pub fn column(&self, at: usize) -> impl Iterator<Item = i64> {
+        self.0.iter().map(move |own| own[at].load(Relaxed))
+    }
+}
+
+/// A lasting fall in one trader's price of one good.
+#[derive(Debug, Clone, Copy)]
+pub struct Fall {
+    /// The last row before it.
+    pub before: u32,
+    /// The first row after it.
+    pub after: u32,
+    /// The later prices as a share of the earlier ones.
+    pub ratio: f32,
+    /// The days with a declaration before it.
+    pub earlier: u32,
+    /// Those after it.
+    pub later: u32,
+}
+
+/// One row, as its trader's history sees it.
+#[derive(Clone, Copy)]
+struct Step {
+    row: u32,
+    price: f32,
+    /// The log of the price over the reference.
+    off: f32,
+    width: f32,
+    /// Without a reference, only rows with the same description are compared. 0 stands for all.
+    series: u32,
+}
+
+pub(super) fn tally(
+    good: &Good,
+    reference: Option<&Good>,
+    items: &dyn Items,
+    traders: &[u32],
+    tallies: &Tallies,
+    screened: &mut Screened,
+    context: &Context,
+) -> Result<()> {
+    let of_trader = |(mut screened, mut steps): (Screened, Vec<Step>), trader: usize| {
+        context.check()?;
+        let (own, mut sums) = (good.by_trader.rows(trader), [0i64; Tallies::NAMES.len()]);
+        steps.clear();
+        for (entry, estimate) in
+            own.iter().map(|&at| (&good.search.entries[at as usize], good.estimates[at as usize]))
+        {
+            let item = || items.item(entry.row as usize);
+            let borrowed =
+                reference.map(|other| other.appraise(&item())).filter(Appraisal::is_priced);
+            let appraisal =
+                borrowed.unwrap_or_else(|| good.judge(entry.price, estimate, entry.trader));
+            let off = entry.price - appraisal.price;
+            if appraisal.is_priced() {
+                sums[0] += 1;
+                sums[1] +=
+                    i64::from(off < -appraisal.half_width && appraisal.verdict != Verdict::Error);
+                sums[2] = sums[2].saturating_add(items.value(entry.row as usize) as i64);
+                sums[3] += (Tallies::SCALE * libm::expf(-appraisal.unusual_from())) as i64;
+                if appraisal.verdict != Verdict::Usual {
+                    let whole = borrowed.unwrap_or_else(|| good.appraise(&item()));
+                    screened.unusual.push((entry.row, whole, borrowed.is_some()));
+                }
+            }
+            let step = Step {
+                row: entry.row,
+                price: entry.price,
+                off,
+                width: appraisal.half_width,
+                series: 0,
+            };
+            if appraisal.is_telling(off) {
+                steps.push(step);
+            } else if !appraisal.is_priced() {
+                steps.push(Step { off: entry.price, series: entry.text + 1, ..step });
+            }
+        }
+        if let Some((level, precision)) = price_level(&steps) {
+            let weighted = [1.0, level, level.clamp(-FARTHEST, FARTHEST)];
+            sums[4..]
+                .copy_from_slice(&weighted.map(|own| (Tallies::SCALE * precision * own) as i64));
+        }
+        let first = &good.search.entries[own[0] as usize];
+        let totals = &tallies.0[traders[first.row as usize] as usize];
+        totals.iter().zip(sums).for_each(|(total, own)| _ = total.fetch_add(own, Relaxed));
+        if steps.len() >= 2 * FEWEST_DAYS && first.features.is_dated() {
+            screened.falls.extend(falls(&steps, items));
+        }
+        Ok((screened, steps))
+    };
+    let each = (0..good.by_trader.groups()).into_par_iter().with_min_len(512);
+    let parts = each.try_fold(Default::default, of_trader).collect::<Result<Vec<_>>>()?;
+    for (mut own, _) in parts {
+        screened.unusual.append(&mut own.unusual);
+        screened.falls.append(&mut own.falls);
+    }
+    Ok(())
+}
+
+/// A trader's typical log price over the reference in one good, and the precision of that.
+///
+/// Rows with narrow ranges weigh most, and outlying ones little. More rows help only so far, since
+/// they share the trader's own kind of the good.
+fn price_level(steps: &[Step]) -> Option<(f32, f32)> {
+    let priced =
+        || steps.iter().filter(|step| step.series == 0).map(|step| (step, step.width.powi(-2)));
+    let (total, squares, widths, sum) =
+        priced().fold((0.0, 0.0, 0.0, 0.0), |all, (step, weight)| {
+            (
+                all.0 + weight,
+                all.1 + weight * weight,
+                all.2 + weight * step.width,
+                all.3 + weight * step.off,
+            )
+        });
+    if total == 0.0 {
+        return None;
+    }
+    let mut level = sum / total;
+    for _ in 0..4 * usize::from(steps.len() > 2) {
+        let (sum, total) = priced().fold((0.0, 0.0), |all, (step, weight)| {
+            let weight = weight / (1.0 + weight * (step.off - level).powi(2) / 2.0);
+            (all.0 + weight * step.off, all.1 + weight)
+        });
+        level = sum / total;
+    }
+    let width = widths / total;
+    Some((level, 1.0 / (width * width * (0.4 + 0.5 * squares / (total * total)))))
+}
+
+/// Find, in each series, the day from which the prices stay well under those before.
+fn falls(steps: &[Step], items: &dyn Items) -> Vec<Fall> {
+    let dated = steps.iter().map(|step| (items.item(step.row as usize).day, *step));
+    let mut days: Vec<(f64, Step)> = dated.filter(|own| !own.0.is_nan()).collect();
+    days.sort_by(|a, b| {
+        a.1.series.cmp(&b.1.series).then(a.0.total_cmp(&b.0)).then(a.1.off.total_cmp(&b.1.off))
+    });
+    let of_series = |series: &[(f64, Step)]| {
+        // The middle row stands for its day, since one invoice's items are no independent evidence.
+        let steps: Vec<Step> =
+            series.chunk_by(|a, b| a.0 == b.0).map(|day| day[day.len() / 2].1).collect();
+        let (count, total) = (steps.len(), steps.iter().map(|step| step.off).sum::<f32>());
+        let mut before = 0.0;
+        let splits = steps.iter().zip(1..count).map(|(step, at)| {
+            before += step.off;
+            let fall = before / at as f32 - (total - before) / (count - at) as f32;
+            (fall * ((at * (count - at)) as f32 / count as f32).sqrt(), fall, at)
+        });
+        let splits = splits.filter(|own| own.2 >= FEWEST_DAYS && count - own.2 >= FEWEST_DAYS);
+        let (evidence, fall, at) = splits.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let squares: f32 = steps.iter().map(|step| (step.off - total / count as f32).powi(2)).sum();
+        let spread = ((squares - evidence * evidence).max(0.0) / (count - 2) as f32).sqrt();
+        let mean_price =
+            |own: &[Step]| own.iter().map(|step| step.price).sum::<f32>() / own.len() as f32;
+        // The price itself must fall, and by more than the market's.
+        let own_fall = mean_price(&steps[..at]) - mean_price(&steps[at..]);
+        let is_fall =
+            fall.min(own_fall) >= LEAST_FALL && fall >= 3.0 * spread && evidence >= 7.0 * spread;
+        is_fall.then(|| Fall {
+            before: steps[at - 1].row,
+            after: steps[at].row,
+            ratio: libm::expf(-own_fall),
+            earlier: at as u32,
+            later: (count - at) as u32,
+        })
+    };
+    days.chunk_by(|a, b| a.1.series == b.1.series).filter_map(of_series).collect()
+}

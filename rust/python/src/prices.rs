@@ -1,0 +1,283 @@
+//! Rows against their comparables.
+
+use arrow_array::StringViewArray;
+use newcomb_core::by_trader::Buckets;
+use newcomb_core::prices::{self, Appraisal, Index, Item, Items, SHOWN, Sources, Tallies};
+use newcomb_core::text::spelling_key;
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use rayon::prelude::*;
+
+use crate::arrow::{cell, text_chunks};
+use crate::convert::{Array1, Array2, in_rows};
+use crate::job::{pass, run};
+
+/// Each row's code, and the hash of each code's name.
+type Coded<'py> = (PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u64>);
+
+/// A market's rows, column by column. One that the market lacks is None.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct PyItems<'py> {
+    traders: Coded<'py>,
+    values: PyReadonlyArray1<'py, f64>,
+    measures: PyReadonlyArray1<'py, f64>,
+    counts: Option<PyReadonlyArray1<'py, f64>>,
+    days: Option<PyReadonlyArray1<'py, f64>>,
+    traits: [Option<Coded<'py>>; 4],
+    descriptions: Option<Bound<'py, PyAny>>,
+    source_rows: PyReadonlyArray1<'py, u32>,
+}
+
+struct Borrowed<'a> {
+    traders: (&'a [u32], &'a [u64]),
+    values: &'a [f64],
+    measures: &'a [f64],
+    counts: &'a [f64],
+    days: &'a [f64],
+    traits: [(&'a [u32], &'a [u64]); 4],
+    /// Each chunk with the number of its first row.
+    descriptions: Vec<(usize, StringViewArray)>,
+    source_rows: &'a [u32],
+}
+
+/// A trait that is missing is 0.
+fn trait_of(key: u64) -> u32 {
+    static EMPTY: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| spelling_key(""));
+    if key == *EMPTY { 0 } else { key as u32 | 1 }
+}
+
+impl PyItems<'_> {
+    fn borrowed(&self) -> PyResult<Borrowed<'_>> {
+        fn coded<'a>(own: &'a Coded<'_>) -> PyResult<(&'a [u32], &'a [u64])> {
+            Ok((own.0.as_slice()?, own.1.as_slice()?))
+        }
+        fn numbers<'a>(own: &'a Option<PyReadonlyArray1<'_, f64>>) -> PyResult<&'a [f64]> {
+            Ok(own.as_ref().map(|own| own.as_slice()).transpose()?.unwrap_or_default())
+        }
+        let mut traits = [Default::default(); 4];
+        for (slot, own) in traits.iter_mut().zip(&self.traits) {
+            *slot = own.as_ref().map(coded).transpose()?.unwrap_or_default();
+        }
+        let chunks = self.descriptions.as_ref().map(text_chunks).transpose()?.unwrap_or_default();
+        let numbered = |next: &mut usize, chunk: StringViewArray| {
+            Some((std::mem::replace(next, *next + chunk.views().len()), chunk))
+        };
+        Ok(Borrowed {
+            traders: coded(&self.traders)?,
+            values: self.values.as_slice()?,
+            measures: self.measures.as_slice()?,
+            counts: numbers(&self.counts)?,
+            days: numbers(&self.days)?,
+            traits,
+            descriptions: chunks.into_iter().scan(0, numbered).collect(),
+            source_rows: self.source_rows.as_slice()?,
+        })
+    }
+}
+
+impl Items for Borrowed<'_> {
+    fn item(&self, row: usize) -> Item<'_> {
+        let chunks = &self.descriptions[..self.descriptions.partition_point(|own| own.0 <= row)];
+        Item {
+            trader: self.traders.1[self.traders.0[row] as usize],
+            value: self.values[row],
+            measure: self.measures[row],
+            count: self.counts.get(row).copied().unwrap_or(f64::NAN),
+            day: self.days.get(row).copied().unwrap_or(f64::NAN),
+            traits: self.traits.map(|(codes, keys)| {
+                codes.get(row).map_or(0, |&code| trait_of(keys[code as usize]))
+            }),
+            description: chunks.last().map_or("", |(first, chunk)| cell(chunk, row - first)),
+            source_row: self.source_rows[row],
+        }
+    }
+
+    fn value(&self, row: usize) -> f64 {
+        self.values[row]
+    }
+}
+
+/// One entry per row. Prices are per unit of measure, and NaN where there is no reference.
+#[derive(IntoPyObject)]
+struct Appraisals<'py> {
+    verdict: Array1<'py, u8>,
+    peers: Array1<'py, u8>,
+    price: Array1<'py, f64>,
+    width: Array1<'py, f64>,
+    score: Array1<'py, f64>,
+    comparable_rows: Array2<'py, u32>,
+    comparable_prices: Array2<'py, f64>,
+}
+
+/// The same for one row.
+#[derive(IntoPyObject)]
+struct Single {
+    verdict: u8,
+    peers: u8,
+    price: f64,
+    width: f64,
+    score: f64,
+    comparable_rows: [u32; SHOWN],
+    comparable_prices: [f64; SHOWN],
+}
+
+impl From<&Appraisal> for Single {
+    fn from(own: &Appraisal) -> Self {
+        let priced = |number: f64| if own.is_priced() { number } else { f64::NAN };
+        let shown = |at: usize| {
+            if at < own.peers.into() { priced(own.comparables[at].unit_price()) } else { f64::NAN }
+        };
+        Self {
+            verdict: own.verdict as u8,
+            peers: own.peers,
+            price: priced(own.unit_price()),
+            width: priced(own.range_factor()),
+            score: priced(own.score.into()),
+            comparable_rows: own.comparables.map(|one| one.row),
+            comparable_prices: std::array::from_fn(shown),
+        }
+    }
+}
+
+impl<'py> Appraisals<'py> {
+    fn new(py: Python<'py>, all: &[Single]) -> PyResult<Self> {
+        let numbers = |of: fn(&Single) -> f64| PyArray1::from_iter(py, all.iter().map(of));
+        Ok(Self {
+            verdict: PyArray1::from_iter(py, all.iter().map(|own| own.verdict)),
+            peers: PyArray1::from_iter(py, all.iter().map(|own| own.peers)),
+            price: numbers(|own| own.price),
+            width: numbers(|own| own.width),
+            score: numbers(|own| own.score),
+            comparable_rows: in_rows(
+                py,
+                all.iter().flat_map(|own| own.comparable_rows).collect(),
+                SHOWN,
+            )?,
+            comparable_prices: in_rows(
+                py,
+                all.iter().flat_map(|own| own.comparable_prices).collect(),
+                SHOWN,
+            )?,
+        })
+    }
+}
+
+#[pyclass(module = "newcomb._core", frozen)]
+pub(crate) struct PriceIndex(Index);
+
+impl PriceIndex {
+    fn appraised(&self, good: u32, item: &Item<'_>) -> Single {
+        Single::from(&self.0.good(good).map(|good| good.appraise(item)).unwrap_or_default())
+    }
+}
+
+#[pymethods]
+impl PriceIndex {
+    #[new]
+    fn new(items: PyItems<'_>, goods: PyReadonlyArray1<'_, u32>, count: usize) -> PyResult<Self> {
+        let (py, items, goods) = (goods.py(), items.borrowed()?, goods.as_slice()?);
+        run(py, |context| Index::new(&items, &Buckets::new(goods, count)?, context)).map(Self)
+    }
+
+    fn appraise<'py>(
+        &self,
+        items: PyItems<'py>,
+        goods: PyReadonlyArray1<'py, u32>,
+    ) -> PyResult<Appraisals<'py>> {
+        let (py, items, goods) = (goods.py(), items.borrowed()?, goods.as_slice()?);
+        let all: Vec<Single> = run(py, |context| {
+            // Good by good, each one's lists stay in the cache.
+            let mut order: Vec<(u32, usize)> = goods.iter().copied().zip(0..).collect();
+            order.par_sort_unstable();
+            let one = |&(good, row): &(u32, usize)| {
+                context.check().map(|()| (row, self.appraised(good, &items.item(row))))
+            };
+            let mut all = order.par_iter().map(one).collect::<newcomb_core::Result<Vec<_>>>()?;
+            all.par_sort_unstable_by_key(|own| own.0);
+            Ok(all.into_iter().map(|own| own.1).collect())
+        })?;
+        Appraisals::new(py, &all)
+    }
+
+    fn appraise_one(
+        &self,
+        py: Python<'_>,
+        good: u32,
+        texts: [String; 6],
+        numbers: [f64; 4],
+    ) -> PyResult<Single> {
+        let ([trader, description, traits @ ..], [value, measure, count, day]) = (&texts, numbers);
+        let traits = traits.each_ref().map(|own| trait_of(spelling_key(own)));
+        let item = Item {
+            trader: spelling_key(trader),
+            value,
+            measure,
+            count,
+            day,
+            traits,
+            description,
+            source_row: 0,
+        };
+        pass(py, 0, || self.appraised(good, &item))
+    }
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Falls {
+    before: Vec<u32>,
+    after: Vec<u32>,
+    ratio: Vec<f32>,
+    earlier: Vec<u32>,
+    later: Vec<u32>,
+}
+
+#[derive(IntoPyObject)]
+pub(crate) struct Screened<'py> {
+    tallies: std::collections::BTreeMap<&'static str, Array1<'py, i64>>,
+    scale: f32,
+    rows: Array1<'py, u32>,
+    is_borrowed: Array1<'py, bool>,
+    appraisals: Appraisals<'py>,
+    falls: Falls,
+}
+
+#[pyfunction]
+#[pyo3(signature = (items, goods, count, own, reference))]
+pub(crate) fn screen_prices<'py>(
+    items: PyItems<'py>,
+    goods: PyReadonlyArray1<'py, u32>,
+    count: usize,
+    own: Option<PyRef<'py, PriceIndex>>,
+    reference: Option<(PyRef<'py, PriceIndex>, Vec<u32>)>,
+) -> PyResult<Screened<'py>> {
+    let (py, items, goods) = (goods.py(), items.borrowed()?, goods.as_slice()?);
+    let reference = reference.as_ref().map(|(index, codes)| (&index.0, &codes[..]));
+    let sources = Sources { own: own.as_ref().map(|index| &index.0), reference };
+    let tallies = Tallies::new(items.traders.1.len());
+    let (found, singles) = run(py, |context| {
+        let goods = Buckets::new(goods, count)?;
+        let found = prices::screen(&items, &goods, items.traders.0, sources, &tallies, context)?;
+        let singles: Vec<Single> =
+            found.unusual.par_iter().map(|own| Single::from(&own.1)).collect();
+        Ok((found, singles))
+    })?;
+    let counted = |of: fn(&prices::Fall) -> u32| found.falls.iter().map(of).collect();
+    Ok(Screened {
+        tallies: (0..)
+            .zip(Tallies::NAMES)
+            .map(|(at, name)| (name, PyArray1::from_iter(py, tallies.column(at))))
+            .collect(),
+        scale: Tallies::SCALE,
+        rows: found.unusual.iter().map(|own| own.0).collect::<Vec<_>>().into_pyarray(py),
+        is_borrowed: PyArray1::from_iter(py, found.unusual.iter().map(|own| own.2)),
+        appraisals: Appraisals::new(py, &singles)?,
+        falls: Falls {
+            before: counted(|own| own.before),
+            after: counted(|own| own.after),
+            ratio: found.falls.iter().map(|own| own.ratio).collect(),
+            earlier: counted(|own| own.earlier),
+            later: counted(|own| own.later),
+        },
+    })
+}
