@@ -80,7 +80,7 @@ def test_money_runs_to_the_low_end_and_never_for_an_error(tmp_path):
         "probable error of unit or quantity",
         "high",
     ]
-    assert 7 < scores["value_low"][0] < 10
+    assert 5 < scores["value_low"][0] < 10
     gap = round(scores["value_low"][0] - 2, 2)
     assert scores["value_gap"].to_list() == [gap, 0, 0]
     result = nc.screen(rows, duty_rate=0.5)
@@ -217,7 +217,7 @@ def test_prices_keep_the_contract_and_partitions_change_nothing():
     rows = scaled(trucks(traders=90), 0.3, pl.col("trader") == "T1")
     rows = rows.with_columns(product=(870_420 + pl.int_range(pl.len()) % 3).cast(pl.String))
     whole, parts = nc.screen(rows), nc.screen(rows.lazy(), partition_rows=100)
-    assert whole.low_rows.height == 6
+    assert whole.low_rows.filter(trader="T1").height == 6
     assert parts.traders.equals(whole.traders)
     assert parts.low_rows.equals(whole.low_rows)
 

@@ -274,6 +274,10 @@ def stack_frames(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
 
 def take(frame: pl.DataFrame, rows: Index) -> pl.DataFrame:
     """Pick rows by their numbers."""
+    if len(rows) == 0:
+        return frame.clear()
+    if len(rows) == frame.height and np.array_equal(rows, np.arange(len(rows))):
+        return frame
     numbers = pl.Series(rows.astype(np.uint32, copy=False))
     return pl.DataFrame([column.gather(numbers) for column in frame])
 

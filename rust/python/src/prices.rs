@@ -2,7 +2,7 @@
 
 use arrow_array::StringViewArray;
 use newcomb_core::by_trader::Buckets;
-use newcomb_core::prices::{self, Appraisal, Index, Item, Items, SHOWN, Sources, Tallies};
+use newcomb_core::prices::{self, Appraisal, Good, Index, Item, Items, SHOWN, Sources, Tallies};
 use newcomb_core::text::spelling_key;
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -35,7 +35,7 @@ struct Borrowed<'a> {
     measures: &'a [f64],
     counts: &'a [f64],
     days: &'a [f64],
-    traits: [(&'a [u32], &'a [u64]); 4],
+    traits: [(&'a [u32], Vec<u32>); 4],
     /// Each chunk with the number of its first row.
     descriptions: Vec<(usize, StringViewArray)>,
     source_rows: &'a [u32],
@@ -55,9 +55,10 @@ impl PyItems<'_> {
         fn numbers<'a>(own: &'a Option<PyReadonlyArray1<'_, f64>>) -> PyResult<&'a [f64]> {
             Ok(own.as_ref().map(|own| own.as_slice()).transpose()?.unwrap_or_default())
         }
-        let mut traits = [Default::default(); 4];
+        let mut traits: [(&[u32], Vec<u32>); 4] = Default::default();
         for (slot, own) in traits.iter_mut().zip(&self.traits) {
-            *slot = own.as_ref().map(coded).transpose()?.unwrap_or_default();
+            let (codes, keys) = own.as_ref().map(coded).transpose()?.unwrap_or_default();
+            *slot = (codes, keys.iter().copied().map(trait_of).collect());
         }
         let chunks = self.descriptions.as_ref().map(text_chunks).transpose()?.unwrap_or_default();
         let numbered = |next: &mut usize, chunk: StringViewArray| {
@@ -85,9 +86,10 @@ impl Items for Borrowed<'_> {
             measure: self.measures[row],
             count: self.counts.get(row).copied().unwrap_or(f64::NAN),
             day: self.days.get(row).copied().unwrap_or(f64::NAN),
-            traits: self.traits.map(|(codes, keys)| {
-                codes.get(row).map_or(0, |&code| trait_of(keys[code as usize]))
-            }),
+            traits: self
+                .traits
+                .each_ref()
+                .map(|(codes, keys)| codes.get(row).map_or(0, |&code| keys[code as usize])),
             description: chunks.last().map_or("", |(first, chunk)| cell(chunk, row - first)),
             source_row: self.source_rows[row],
         }
@@ -167,8 +169,8 @@ impl<'py> Appraisals<'py> {
 pub(crate) struct PriceIndex(Index);
 
 impl PriceIndex {
-    fn appraised(&self, good: u32, item: &Item<'_>) -> Single {
-        Single::from(&self.0.good(good).map(|good| good.appraise(item)).unwrap_or_default())
+    fn appraised(&self, good: u32, appraise: impl Fn(&Good) -> Appraisal) -> Single {
+        Single::from(&self.0.good(good).map(appraise).unwrap_or_default())
     }
 }
 
@@ -191,7 +193,9 @@ impl PriceIndex {
             let mut order: Vec<(u32, usize)> = goods.iter().copied().zip(0..).collect();
             order.par_sort_unstable();
             let one = |&(good, row): &(u32, usize)| {
-                context.check().map(|()| (row, self.appraised(good, &items.item(row))))
+                context.check().map(|()| {
+                    (row, self.appraised(good, |good| good.appraise_briefly(&items.item(row))))
+                })
             };
             let mut all = order.par_iter().map(one).collect::<newcomb_core::Result<Vec<_>>>()?;
             all.par_sort_unstable_by_key(|own| own.0);
@@ -219,7 +223,7 @@ impl PriceIndex {
             description,
             source_row: 0,
         };
-        pass(py, 0, || self.appraised(good, &item))
+        pass(py, 0, || self.appraised(good, |good| good.appraise(&item)))
     }
 }
 

@@ -209,6 +209,15 @@ impl Good {
 
     /// Appraise any item of this good, without its own trader's rows.
     pub fn appraise(&self, item: &Item<'_>) -> Appraisal {
+        self.appraise_as(item, true)
+    }
+
+    /// The same, but an item with a usual price may come without its comparables.
+    pub fn appraise_briefly(&self, item: &Item<'_>) -> Appraisal {
+        self.appraise_as(item, false)
+    }
+
+    fn appraise_as(&self, item: &Item<'_>, needs_comparables: bool) -> Appraisal {
         thread_local!(static ROOM: std::cell::RefCell<(Scratch, Weighed)> = std::cell::RefCell::default());
         if item.measure.is_nan() {
             return Appraisal { verdict: Verdict::NoQuantity, ..Appraisal::default() };
@@ -216,7 +225,18 @@ impl Good {
         let (trader, price) = (self.number_of(item.trader), log_price(item));
         ROOM.with_borrow_mut(|(scratch, weighed)| {
             self.search.ask(item.description, scratch);
-            self.search.nearest(&Features::of(item), scratch);
+            let features = Features::of(item);
+            // A trader's repeated shipment has been searched for already.
+            if !needs_comparables
+                && trader != u32::MAX
+                && let Some(at) =
+                    self.search.twin(self.by_trader.rows(trader as usize), &features, scratch)
+                && let known @ Appraisal { verdict: Verdict::Usual, .. } =
+                    self.judge(price, self.estimates[at], trader)
+            {
+                return Appraisal { score: self.score(price, self.estimates[at], trader), ..known };
+            }
+            self.search.nearest(&features, scratch);
             weighed.set(&scratch.found);
             let estimate = weighed.estimate(left_out(&scratch.found, trader));
             let mut appraisal = self.judge(price, estimate, trader);

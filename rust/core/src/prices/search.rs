@@ -13,6 +13,7 @@ use super::{Item, words};
 pub(super) const PEERS: usize = 12;
 const RAREST_TERMS: usize = 6;
 const REACH: usize = 7;
+const FARTHEST_REACH: usize = 400;
 
 /// The distance for descriptions with no word in common.
 const DESCRIPTION: f32 = 5.0;
@@ -191,6 +192,12 @@ pub(super) struct Scratch {
     rarest: Vec<(u32, u32)>,
     /// The weight of each of the query's words, and 0 for the other terms.
     dense: Vec<f32>,
+    /// Each candidate's entry, and how unlike its description is.
+    seen: Vec<(u32, f32)>,
+    /// For each trader, the distance and the number of its nearest candidate, as one ordered key.
+    best: Vec<u64>,
+    /// The traders who have a candidate, and then their keys.
+    met: Vec<u64>,
     /// The nearest first.
     pub(super) found: Vec<Neighbour>,
 }
@@ -274,9 +281,26 @@ impl Search {
         scratch.strange = scratch.hashes.len() - scratch.words.len();
     }
 
+    /// Which of these entries, in order of their features, would make the same query.
+    pub(super) fn twin(
+        &self,
+        among: &[u32],
+        features: &Features,
+        scratch: &Scratch,
+    ) -> Option<usize> {
+        let entry = |at: &u32| &self.entries[*at as usize];
+        let first = among.partition_point(|at| entry(at).features < *features);
+        let alike = among[first..]
+            .iter()
+            .take(FARTHEST_REACH)
+            .take_while(|at| entry(at).features == *features);
+        let mut same = alike.filter(|at| self.texts.words.get(entry(at).text) == scratch.words);
+        same.next().filter(|_| scratch.strange == 0).map(|&at| at as usize)
+    }
+
     /// Find the nearest row of each of the nearest traders, the query's own perhaps among them.
     pub(super) fn nearest(&self, features: &Features, scratch: &mut Scratch) {
-        let Scratch { words, strange, rarest, dense, found, .. } = scratch;
+        let Scratch { words, strange, rarest, dense, seen, best, met, found, .. } = scratch;
         dense.resize(dense.len().max(self.weights.len()), 0.0);
         words.iter().for_each(|&word| dense[word as usize] = self.weights[word as usize]);
         let length = words.iter().map(|&word| dense[word as usize]).sum::<f32>()
@@ -291,64 +315,61 @@ impl Search {
         rarest.retain(|own| own.0 > 1 && own.0 < self.traders);
         rarest.sort_by_key(|own| own.0);
         rarest.truncate(RAREST_TERMS);
-        found.clear();
+        best.resize(best.len().max(self.traders as usize), u64::MAX);
+        met.resize(RAREST_TERMS * 2 * REACH + FARTHEST_REACH, 0);
+        seen.clear();
+        let mut traders = 0;
+        // Nothing here branches on a distance, which no processor could predict.
+        let mut consider = |&(_, at): &(u32, u32)| {
+            let entry = &self.entries[at as usize];
+            let mut unlike = 0.0;
+            if scale > 0.0 {
+                let theirs = self.texts.words.get(entry.text).iter();
+                let shared: f32 = theirs.map(|&word| dense[word as usize]).sum();
+                unlike = (1.0 - shared * scale * self.scales[entry.text as usize]).max(0.0);
+            }
+            let distance = features.distance(&entry.features) + DESCRIPTION * unlike;
+            let best = &mut best[entry.trader as usize];
+            met[traders] = entry.trader.into();
+            traders += usize::from(*best == u64::MAX);
+            *best = (*best).min(u64::from(distance.to_bits()) << 32 | seen.len() as u64);
+            seen.push((at, unlike));
+            traders
+        };
         let everything = self.users.len() as u32;
         for term in rarest.iter().map(|own| own.1).chain([everything]) {
             let list = self.lists.get(term);
             let [first, last] =
                 [0, 1].map(|step| list.partition_point(|own| own.0 < features.place + step));
-            let (mut low, mut high) = ((first + last) / 2, (first + last) / 2);
+            let mut low = ((first + last) / 2)
+                .saturating_sub(REACH)
+                .min(list.len().saturating_sub(2 * REACH));
+            let mut high = list.len().min(low + 2 * REACH);
+            let mut traders = list[low..high].iter().fold(0, |_, own| consider(own));
             // Among all rows, the search goes on until it has its traders.
-            while high - low < list.len()
-                && (high - low < 2 * REACH
-                    || (term == everything && found.len() <= PEERS && high - low < 400))
+            while term == everything
+                && traders <= PEERS
+                && high - low < list.len().min(FARTHEST_REACH)
             {
                 let is_down = high == list.len() || (low > 0 && (high - low) % 2 == 1);
                 (low, high) = if is_down { (low - 1, high) } else { (low, high + 1) };
-                let entry = &self.entries[list[if is_down { low } else { high - 1 }].1 as usize];
-                let mut distance = features.distance(&entry.features);
-                let farthest = found.get(PEERS).map_or(f32::INFINITY, |own| own.distance);
-                let mut unlike = 0.0;
-                if scale > 0.0 && distance < farthest {
-                    let shared: f32 = self
-                        .texts
-                        .words
-                        .get(entry.text)
-                        .iter()
-                        .map(|&word| dense[word as usize])
-                        .sum();
-                    unlike = 1.0 - shared * scale * self.scales[entry.text as usize];
-                    distance += DESCRIPTION * unlike;
-                }
-                if distance < farthest {
-                    let heavier = features.heavier_than(&entry.features).unwrap_or(0.0);
-                    let price = entry.price - HEFT_DISCOUNT * heavier;
-                    keep(
-                        found,
-                        Neighbour { distance, unlike, price, trader: entry.trader, row: entry.row },
-                    );
-                }
+                traders = consider(&list[if is_down { low } else { high - 1 }]);
             }
         }
+        let mut keys = &mut met[..traders];
+        keys.iter_mut()
+            .for_each(|own| *own = std::mem::replace(&mut best[*own as usize], u64::MAX));
+        if traders > PEERS + 1 {
+            keys = keys.select_nth_unstable(PEERS + 1).0;
+        }
+        keys.sort_unstable();
+        found.clear();
+        found.extend(keys.iter().map(|&key| {
+            let (at, unlike) = seen[key as u32 as usize];
+            let Entry { price, trader, row, features: theirs, .. } = self.entries[at as usize];
+            let price = price - HEFT_DISCOUNT * features.heavier_than(&theirs).unwrap_or(0.0);
+            Neighbour { distance: f32::from_bits((key >> 32) as u32), unlike, price, trader, row }
+        }));
         words.iter().for_each(|&word| dense[word as usize] = 0.0);
     }
-}
-
-/// Put a neighbour in its place, unless its trader has a nearer one.
-#[inline]
-fn keep(found: &mut Vec<Neighbour>, new: Neighbour) {
-    let mut at = match found.iter().position(|own| own.trader == new.trader) {
-        Some(at) if found[at].distance <= new.distance => return,
-        Some(at) => at,
-        None if found.len() > PEERS => PEERS,
-        None => {
-            found.push(new);
-            found.len() - 1
-        }
-    };
-    while at > 0 && found[at - 1].distance > new.distance {
-        found[at] = found[at - 1];
-        at -= 1;
-    }
-    found[at] = new;
 }

@@ -23,8 +23,12 @@ fn is_unspaced(letter: char) -> bool {
 pub(super) fn split(text: &str, words: &mut Vec<u32>) {
     const GAP: u8 = 0;
     words.clear();
+    // One bit for each of 128 classes of hash spares most words the search for an earlier copy.
+    let mut classes = 0u128;
     let mut add = |word: u32| {
-        if words.len() < MOST_WORDS && !words.contains(&word) {
+        let class = 1 << (word >> 25);
+        if words.len() < MOST_WORDS && (classes & class == 0 || !words.contains(&word)) {
+            classes |= class;
             words.push(word);
         }
     };
