@@ -6,7 +6,6 @@ import polars as pl
 
 from newcomb.base.arrays import Record
 from newcomb.base.words import amount, counted
-from newcomb.detectors.prices.comparables import LOW
 from newcomb.output.terminal import paragraphs
 
 _LONGEST = 100
@@ -43,7 +42,9 @@ def scores_text(scores: pl.DataFrame, top: int) -> str:
     )
     counts = "; ".join(f"{count:,} {verdict}" for verdict, count in verdicts.iter_rows())
     blocks = [paragraphs(f"Scored {counted(scores.height, 'row')}: {counts}.")]
-    low = scores.filter(price_verdict=LOW).sort("value_gap", descending=True, maintain_order=True)
+    low = scores.filter(pl.col("value_gap") > 0).sort(
+        "value_gap", descending=True, maintain_order=True
+    )
     for row in low.head(top).iter_rows(named=True):
         whose = f" by {row['trader']}" if row["trader"] else ""
         standing = [f"Known of this trader: {own}" for own in [row["trader_findings"]] if own]
