@@ -93,7 +93,7 @@ def test_money_runs_to_the_low_end_and_never_for_an_error(tmp_path):
     ]
     assert result.low_prices["duty_at_risk"].to_list() == pytest.approx([2 * gap], abs=0.03)
     assert result.declarations()["row"].to_list() == [33, 34, 35, 36]
-    assert "100% of the value could be priced" in result.headline
+    assert "100% of the value could be priced" in shown(result, tmp_path)
     assert "It is not a customs value" in shown(result, tmp_path)
     own_duty = nc.screen(rows.with_columns(duty=pl.col("value") / 4), duty_rate=0.5)
     assert own_duty.low_prices["duty_at_risk"].to_list() == pytest.approx([gap], abs=0.03)
