@@ -183,7 +183,7 @@ def test_a_users_detector_reaches_every_output_and_a_process_without_it(run, tmp
         "saved",
     )
     assert status == 0
-    assert output.startswith("The sundays detector found something on 1 trader.")
+    assert "\nThe sundays detector found something on 1 trader." in output
     assert "2 on Sundays." in output
     assert "<h4>By weekday</h4>" in (tmp_path / "r.html").read_text()
     with CalamineWorkbook.from_path(tmp_path / "o.xlsx") as workbook:

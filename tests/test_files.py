@@ -272,9 +272,9 @@ def test_the_workbook_holds_the_audit_plan(run, frame, tmp_path):
             name: workbook.get_sheet_by_name(name, load_merged_cells=False).height
             for name in workbook.sheet_names
         }
-    assert list(heights)[:4] == ["Traders", "Audit list", "Declarations", "Findings"]
+    assert list(heights)[:3] == ["Summary", "Plan", "Declarations to inspect"]
     assert {"Low prices", "Set aside", "About", "Digits", "Values that recur"} <= set(heights)
-    assert list(heights.values())[:3] == [301, 4, 31]
+    assert [heights[name] for name in ("Traders", "Plan", "Declarations")] == [301, 4, 31]
 
 
 def test_no_sheet_is_dropped_silently(tmp_path):

@@ -65,7 +65,9 @@ def test_the_report_opens_with_the_answer_and_ends_with_the_settings(frame, test
     result = nc.screen(frame, test, thresholds=[1000], duty_rate=0.1)
     result.report(tmp_path / "report.html", "value", 2)
     html = (tmp_path / "report.html").read_text()
-    assert re.search(r"<h1>(.*?)</h1>", html)[1] == result.headline
+    opening = html[html.index("<h1>") : html.index("<h2>")]
+    assert result.advice(result.audit_list("value", 2)) in opening
+    assert result.headline in opening
     assert re.findall(r"<h2>(.*?)</h2>", html)[-2:] == [
         "Data quality",
         "Settings to reproduce this",

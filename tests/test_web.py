@@ -178,7 +178,10 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
     with sync_playwright() as playwright:
         page, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
         page.on("request", lambda request: requests.append(request.url))
-        page.goto(f"{address}/?token={client.headers['Authorization'].split()[1]}")
+        token = client.headers["Authorization"].split()[1]
+        (other := tmp_path / "other.html").write_text(f'<a href="{address}/?token={token}">go</a>')
+        page.goto(other.as_uri())
+        page.get_by_role("link", name="go").click()
         for path in (bad, good):
             page.get_by_role("link", name="newcomb").click()
             page.get_by_label("File of declarations").set_input_files(path)
@@ -189,13 +192,13 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
         page.get_by_text("More settings").click()
         page.get_by_label("Duty rate in percent").fill("12.5")
         page.get_by_role("button", name="Screen", exact=True).click()
-        expect(page.get_by_role("heading", level=1)).to_have_text(result.headline, timeout=30_000)
+        expect(page.get_by_text(result.headline).first).to_be_visible(timeout=30_000)
 
         audit = page.locator("table.sortable").first
         audit.get_by_role("button", name="Rows").click()
         sizes = [
             int(text.replace(",", ""))
-            for text in audit.locator("tbody td:nth-child(4)").all_inner_texts()
+            for text in audit.locator("tbody td:nth-last-child(2)").all_inner_texts()
         ]
         assert sizes == result.audit_list()["n_transactions"].sort().to_list()
 
@@ -207,6 +210,16 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
         assert (
             page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 5
         )
+        with page.expect_download() as download:
+            page.get_by_role("link", name="Download the case file").click()
+        download.value.save_as(case := tmp_path / "case.html")
+        offline, row = page.context.browser.new_page(), result.traders.row(0, named=True)
+        offline.goto(case.as_uri())
+        assert offline.locator(".tile b").all_inner_texts() == [
+            f"{row[name]:,.0f}"
+            for name in ("n_transactions", "total_value", "value_gap", "value_in_doubt")
+        ]
+        expect(offline.get_by_text("Importatore", exact=True)).to_have_count(10)
         page.get_by_role("link", name="Back to the list").click()
         with page.expect_download() as download:
             page.get_by_role("link", name="Download the workbook").click()
@@ -218,4 +231,4 @@ def test_an_officer_goes_from_a_semicolon_file_to_a_download(client, frame, resu
         [row[header.index(name)] for row in rows] for name in ("value_gap", "duty_at_risk")
     )
     assert sum(duties) == pytest.approx(0.125 * sum(gaps))
-    assert all(url.startswith((address, "data:")) for url in requests)
+    assert all(url.startswith((address, "data:", other.as_uri())) for url in requests)

@@ -260,7 +260,7 @@ def collapsed_sum(values: _F64) -> _Sum: ...
 def significand_statistics(values: _F64) -> _Significands:
     """Compute the sum-invariance Q and the fractional-significand distance."""
 
-def workbook(sheets: list[tuple[str, list[pl.Series]]], comment: str) -> bytes:
+def workbook(sheets: list[tuple[str, list[tuple[pl.Series, str]]]], comment: str) -> bytes:
     """Make an Excel file of unchunked columns of text, Float64, booleans or dates."""
 
 def checksum(columns: _Columns, trader_keys: _U64, good_keys: _U64, cells: _U64 | None) -> int: ...

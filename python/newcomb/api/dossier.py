@@ -1,5 +1,6 @@
 """Everything about one trader that tells an officer what to inspect."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -16,6 +17,7 @@ from newcomb.detectors.prices.showing import telling_product
 from newcomb.laws.digits import Digits
 from newcomb.output.terminal import case_text
 from newcomb.screening.cases import LiveCase, SavedCase
+from newcomb.screening.result import ScreenRecord
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,10 +30,14 @@ class Dossier:
         row: The trader's row of `ScreenResult.traders`.
         case: The evidence, which is computed when it is asked for.
         low_rows: The trader's rows with a low unit price, with the reference price and value gap.
+        result: The screen that it is from.
     """
 
-    def __init__(self, row: Record, case: LiveCase | SavedCase, low_rows: pl.DataFrame) -> None:
+    def __init__(
+        self, row: Record, case: LiveCase | SavedCase, low_rows: pl.DataFrame, result: ScreenRecord
+    ) -> None:
         self.row, self._evidence, self.low_rows = row, case, low_rows
+        self._result = result
 
     @property
     def _source(self) -> LiveCase | SavedCase:
@@ -139,6 +145,13 @@ class Dossier:
         if product is None and (saved := self._saved("prices", "scatter")):
             return plot_exhibit(saved, ax)
         return plot_market(*self._case.among_peers(product or telling_product(self._case)), ax)
+
+    def report(self, path: str | Path) -> None:
+        """Write the case file to `path`: one HTML page that works offline and prints well."""
+        from newcomb.output.pages import case_page, write_page
+
+        require_polars_threads("a case file")
+        write_page(case_page(self._result, self.row), Path(path))
 
     def __repr__(self) -> str:
         return f"<Dossier of {self.row['trader']!r}: {self._evidence.finding}>"

@@ -1,13 +1,15 @@
 """What `screen` returns."""
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import polars as pl
 
+from newcomb import _core
 from newcomb.api.dossier import Dossier
-from newcomb.base.arrays import Record, where
+from newcomb.base.arrays import Record, TableLike, as_frame, only, where
 from newcomb.base.errors import NoVerdictError, OptionError
 from newcomb.base.fork import uses_polars_threads
 from newcomb.data.market import fingerprint_of
@@ -15,9 +17,13 @@ from newcomb.detectors.digits.health import Health
 from newcomb.detectors.prices.detector import LOW_ROW_SCHEMA
 from newcomb.detectors.prices.grading import low_priced
 from newcomb.output.tables import trader_table
+from newcomb.reading.files import scan
+from newcomb.reading.lookup import whole_table
 from newcomb.reading.market import Market, MarketLike
 from newcomb.reading.options import MarketOptions
 from newcomb.reading.source import Source
+from newcomb.screening import across
+from newcomb.screening.audits import history_of
 from newcomb.screening.result import Order, ScreenRecord, matching
 
 
@@ -72,13 +78,18 @@ class ScreenResult(ScreenRecord):
         """Gather one trader's evidence.
 
         Args:
-            trader: The trader's id.
+            trader: The trader's id or name, in any of its spellings.
             currency: Which of its currencies is meant, if it is listed once for each.
             stratum: Which of its strata is meant, if it is listed once for each.
         """
-        found = matching(
-            self.traders, {"trader": str(trader), "currency": currency, "stratum": stratum}
-        )
+        keys = {"currency": currency, "stratum": stratum}
+        found = matching(self.traders, keys | {"trader": str(trader)})
+        for column in only(self.traders, "trader", "name"):
+            if found.is_empty():
+                is_alike = _core.spelling_keys(column.fill_null("")) == _core.spelling_key(
+                    str(trader)
+                )
+                found = matching(where(self.traders, is_alike), keys)
         if found.height != 1:
             raise OptionError(
                 f"trader {trader!r} is listed {found.height} times: give its currency or stratum"
@@ -89,7 +100,33 @@ class ScreenResult(ScreenRecord):
 
     def dossier_of(self, row: Record) -> Dossier:
         """Gather the evidence for a `row` of `traders`."""
-        return Dossier(row, self.case_of(row), matching(self.low_rows, row))
+        return Dossier(row, self.case_of(row), matching(self.low_rows, row), self)
+
+    @uses_polars_threads
+    def shipments(self) -> pl.DataFrame:
+        """Rank single declarations by `value_at_stake`, for offices that inspect shipments."""
+        return across.shipments(self)
+
+    @uses_polars_threads
+    def in_common(self, *columns: str) -> pl.DataFrame:
+        """List the brokers, offices, suppliers and products with more leads than size explains.
+
+        Args:
+            columns: Roles or columns of the source to look at in place of those four.
+        """
+        return across.in_common(self, columns) if columns else across.usual_in_common(self)
+
+    @uses_polars_threads
+    def with_audits(self, audits: TableLike | str | Path) -> Self:
+        """Give this result with a plan that allows for past audits. `history` says what they did.
+
+        Args:
+            audits: A table or a file with a `trader` or a `declaration`, an `outcome` (fraud,
+                cleared or trusted) and perhaps a `date`.
+        """
+        if isinstance(audits, str | Path):
+            audits = whole_table(scan(audits))
+        return replace(self, history=history_of(self, as_frame(audits)))
 
     def was_run_on(self, data: MarketLike) -> bool:
         """Say whether `data` are the rows that were screened, in every column that was used.

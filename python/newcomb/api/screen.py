@@ -1,6 +1,7 @@
 """`screen`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -93,8 +94,11 @@ def screen(
     ):
         job = Job(market, settings, None if reference is None else as_market(reference), client)
         try:
+            record = job.run(
+                source.options if isinstance(source, Market) else source.options.recorded
+            )
             return ScreenResult.of(
-                job.run(source.options if isinstance(source, Market) else source.options.recorded)
+                replace(record, source=source.source if isinstance(source, Market) else source)
             )
         except FileNotFoundError as error:
             if client is None:

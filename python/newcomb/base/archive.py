@@ -15,17 +15,7 @@ from newcomb.base.arrays import Record
 from newcomb.base.errors import FileError, LimitError
 from newcomb.base.files import atomically, naming_file
 from newcomb.base.fork import require_polars_threads
-
-_MANIFEST = "manifest.json"
-
-
-def is_archive(path: Path) -> bool:
-    """Say whether newcomb saved this file, as opposed to it being a table."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return _MANIFEST in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
-        return False
+from newcomb.base.own import MANIFEST
 
 
 @dataclass(frozen=True)
@@ -54,7 +44,7 @@ class StoredFormat:
         require_polars_threads("saving")
         with atomically(path) as file, zipfile.ZipFile(file, "w") as entries:
             heading = {"format": f"newcomb-{self.kind}", "format_version": self.version}
-            entries.writestr(_MANIFEST, json.dumps(heading | manifest, indent=1))
+            entries.writestr(MANIFEST, json.dumps(heading | manifest, indent=1))
             for name, frame in tables:
                 frame.write_parquet(buffer := io.BytesIO())
                 entries.writestr(f"{name}.parquet", buffer.getbuffer())
@@ -74,7 +64,7 @@ class StoredFormat:
         most = limits.COMPRESSION_RATIO
         if any(entry.file_size > most * (entry.compress_size + 1) for entry in entries.infolist()):
             raise LimitError(f"it unpacks to over {most} times its size, which is the limit")
-        manifest: Record = json.loads(entries.read(_MANIFEST))
+        manifest: Record = json.loads(entries.read(MANIFEST))
         if manifest["format"].removeprefix("newcomb-") not in (self.kind, *self.within):
             raise FileError(f"it is a {manifest['format']}, not a saved {self.kind}")
         if (version := manifest["format_version"]) > self.version:

@@ -7,13 +7,16 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from io import BufferedWriter
 from pathlib import Path
 
 import polars as pl
 
 from newcomb.base.errors import FileError, LimitError, OptionError, first_line
+from newcomb.base.own import is_own_result
 
+_MAY_OVERWRITE = ContextVar("may_overwrite", default=False)
 _FAILURES = (
     OSError,
     EOFError,
@@ -38,10 +41,28 @@ def naming_file(name: str) -> Iterator[None]:
         raise FileError(f"{name}: {cause}") from None
 
 
+@contextmanager
+def overwriting(is_allowed: bool) -> Iterator[None]:
+    """Let what is written inside replace files that are not newcomb's results."""
+    token = _MAY_OVERWRITE.set(is_allowed or _MAY_OVERWRITE.get())
+    try:
+        yield
+    finally:
+        _MAY_OVERWRITE.reset(token)
+
+
+def _spare_foreign(path: Path) -> None:
+    if path.is_file() and path.stat().st_size and not (_MAY_OVERWRITE.get() or is_own_result(path)):
+        raise FileError(
+            f"{path} is not a result of newcomb's, so it is not replaced: choose another name, "
+            "remove it, or give the command --overwrite"
+        )
+
+
 def check_outputs(
     outputs: Sequence[tuple[Path | None, Sequence[str]]], inputs: Iterable[Path] = ()
 ) -> None:
-    """Refuse, before any work, outputs that cannot be written or would replace an input.
+    """Refuse, before any work, outputs that cannot be written or would replace a user's file.
 
     Each output comes with the endings that it may have, or with none if any will do.
     """
@@ -59,6 +80,10 @@ def check_outputs(
                     raise FileError(f"{path} is also {role}, and would be overwritten")
             if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
                 raise FileError(f"cannot write {path}: it is read-only or not a regular file")
+            _spare_foreign(path)
+            # Excel marks a workbook that it has open with such a file.
+            if path.exists() and path.with_name(f"~${path.name}").exists():
+                raise FileError(f"cannot write {path}: it is open in Excel, so close it first")
             probe = _beside(path)
             probe.touch(exist_ok=False)
             probe.unlink()
@@ -83,12 +108,19 @@ def _failing_as(path: Path) -> Iterator[None]:
 def atomically(path: Path) -> Iterator[BufferedWriter]:
     """Open a file that takes the place of `path` only once it is complete."""
     with _failing_as(path):
+        _spare_foreign(path)
         draft = _beside(path)
         try:
             with draft.open("xb") as file:
                 if path.exists():
                     shutil.copymode(path, draft)
                 yield file
-            draft.replace(path.resolve())
+            try:
+                draft.replace(path.resolve())
+            except PermissionError:
+                kept = draft.replace(path.with_stem(f"{path.stem}-{secrets.token_hex(3)}"))
+                raise FileError(
+                    f"{path} is open in another program: the result is in {kept}"
+                ) from None
         finally:
             draft.unlink(missing_ok=True)

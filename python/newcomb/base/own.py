@@ -4,8 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from newcomb.base.archive import is_archive
-
+MANIFEST = "manifest.json"
 MAKER = "newcomb result"
 """The mark in the properties of a workbook or a Parquet file, and in the head of a page."""
 # Text has no room for a mark, but each of our tables has one of these runs of headings.
@@ -15,8 +14,21 @@ _HEADINGS = (
     ("row", "reason"),
     ("row", "value_gap"),
     ("test", "p_value", "effect_size"),
+    ("n_traders", "reference_price"),
+    ("n_low_rows", "value_at_stake"),
+    ("contamination", "power_se"),
+    ("format", "format_version"),
 )
 _GLANCE = 2**16
+
+
+def is_archive(path: Path) -> bool:
+    """Say whether newcomb saved this file, as opposed to it being a table."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return MANIFEST in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
 
 
 def has_own_headings(names: set[str]) -> bool:

@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": "screen a synthetic market with planted fraud, and write a report",
     "inspect": "show which columns of a file would be taken, and why",
     "screen": "rank the traders in files of declarations",
+    "case": "write the case file of one trader",
     "fit": "learn a market's prices, and save them as a model",
     "score": "price new declarations against a model",
     "check": "run every test and diagnostic on one column",
@@ -29,6 +30,7 @@ COMMANDS = {
 _OPERANDS = {
     "inspect": " FILE...",
     "screen": " FILE...",
+    "case": " TRADER FILE...",
     "fit": " FILE... --out MODEL",
     "score": " FILE... --model MODEL",
     "check": " FILE...",
@@ -80,12 +82,21 @@ def main(argv: Sequence[str] | None = None) -> int:
         _own_the_process(first.threads)
     try:
         from newcomb.base.family import load_plugin
+        from newcomb.base.files import overwriting
 
         command = importlib.import_module(f"newcomb.cli.{name}")
         for plugin in first.plugin:
             load_plugin(plugin)
         command.describe(parser)
-        command.run(vars(parser.parse_args(words[1:])))
+        if name != "serve":
+            parser.add_argument(
+                "--overwrite",
+                action="store_true",
+                help="replace files that are not newcomb's results",
+            )
+        arguments = vars(parser.parse_args(words[1:]))
+        with overwriting(arguments.pop("overwrite", False)):
+            command.run(arguments)
         sys.stdout.flush()
     except NewcombError as error:
         from newcomb.output.terminal import lines, printable
@@ -102,6 +113,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Whoever read the summary has seen enough. Python would complain again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"newcomb: error: {error}", file=sys.stderr)
+        return _BAD_INPUT
     return 0
 
 

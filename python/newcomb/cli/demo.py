@@ -3,6 +3,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
 
+import polars as pl
+
 from newcomb.api.result import ScreenResult
 from newcomb.api.screen import screen
 from newcomb.base.arrays import Record
@@ -37,13 +39,14 @@ def _score(planted: Planted, result: ScreenResult) -> str:
     frauds, flagged = planted.fraudsters, set(result.flagged["trader"])
     cutters = set(frauds.filter(fraud="undervaluation")["trader"])
     inventors, low = (
-        set(frauds["trader"]) - cutters,
+        set(frauds.filter(pl.col("fraud").is_in(["dirac", "uniform"]))["trader"]),
         set(result.traders.filter("low_prices")["trader"]),
     )
     return (
         f"This market is synthetic. The screen caught {len(flagged & inventors)} of the "
         f"{len(inventors)} "
-        f"planted fraudsters who invent digits; {len(flagged - inventors)} of its {len(flagged)} "
+        f"planted fraudsters who invent digits; {len(flagged - set(frauds['trader']))} of its "
+        f"{len(flagged)} "
         "flags were wrong. "
         f"The low-price list has {len(low & cutters)} of the {len(cutters)} who cut their prices "
         "to 30%."

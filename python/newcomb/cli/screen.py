@@ -1,11 +1,14 @@
 """`newcomb screen`."""
 
 from argparse import ArgumentParser
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from newcomb.api.result import ScreenResult
 from newcomb.api.screen import PARTITION_ROWS, screen
 from newcomb.base.arrays import Record
+from newcomb.base.errors import FileError
 from newcomb.base.family import kind_from_name
 from newcomb.base.files import check_outputs
 from newcomb.base.model import Model
@@ -27,10 +30,14 @@ class _Inputs(Model):
     Args:
         config: A TOML or JSON file of settings and reading options, which flags override.
         reference: A model, a saved market or declarations, for the reference prices and the pools.
+        past_audits: A table with a trader or a declaration, a date and an outcome.
+        common: A further column in which to look for what the leads have in common.
     """
 
     config: Path | None = None
     reference: str | None = None
+    past_audits: Path | None = None
+    common: tuple[str, ...] = ()
 
 
 class _Outputs(Outputs):
@@ -39,10 +46,11 @@ class _Outputs(Outputs):
     Args:
         out: The ranked list, as a .csv, .parquet, .xlsx or .json file, like the other tables.
         order: Whether the audit list starts with the strongest evidence or the most value at stake.
-        audits: Cut the audit list to this many traders.
+        audits: How many traders can be audited. Weak leads fill the places that others leave.
         top: The number of traders in each table of the summary.
         audit_list: The table of the traders to audit.
         declarations: The table of the rows to pull first.
+        shipments: The table of single declarations, by the value at stake.
         low_rows: The table of every row with a low price.
         set_aside: The table of the unused rows, with their place and the reason.
         save: A file for the result, which `ScreenResult.load` opens.
@@ -54,6 +62,7 @@ class _Outputs(Outputs):
     top: Count = 10
     audit_list: Path | None = None
     declarations: Path | None = None
+    shipments: Path | None = None
     low_rows: Path | None = None
     set_aside: Path | None = None
     save: Path | None = None
@@ -84,7 +93,7 @@ def describe(parser: ArgumentParser) -> None:
     add_flags(parser, "options of the test, which not every test has", *Strategy.kinds.values())
 
 
-def _configuration(arguments: Record, config: Path | None) -> tuple[ScreenSettings, FileOptions]:
+def configuration(arguments: Record, config: Path | None) -> tuple[ScreenSettings, FileOptions]:
     """Lay the flags over the configuration file's keys."""
     fields, place = {}, ""
     if config:
@@ -124,14 +133,14 @@ def run(arguments: Record) -> None:
         parsed(_Outputs, arguments),
         parsed(_Running, arguments),
     )
-    settings, reading = _configuration(arguments, inputs.config)
+    settings, reading = configuration(arguments, inputs.config)
     files = scan(arguments["files"], **dict(reading))
     references = scan(inputs.reference).paths.values() if inputs.reference else []
-    tables = (to.out, to.audit_list, to.declarations, to.low_rows, to.set_aside)
+    tables = (to.out, to.audit_list, to.declarations, to.shipments, to.low_rows, to.set_aside)
     others = [(to.report, HTML_SUFFIXES), (to.save, ()), (to.save_market, ())]
     check_outputs(
         [*((path, TABLE_SUFFIXES) for path in tables), *others],
-        [*files.paths.values(), *references, *filter(None, [inputs.config])],
+        [*files.paths.values(), *references, *filter(None, [inputs.config, inputs.past_audits])],
     )
     with working(running):
         # Declarations are read as the screened ones are, but whatever their dates.
@@ -145,26 +154,42 @@ def run(arguments: Record) -> None:
             partition_rows=running.partition_rows,
             work_dir=running.work_dir,
         )
+        result = replace(result, compared_columns=inputs.common)
+        if inputs.past_audits:
+            result = result.with_audits(inputs.past_audits)
         summary = screen_text(result, to.top, to.order, to.audits)
-        _write(result, to)
-        if isinstance(data, Market) and to.save_market:
-            data.save(to.save_market)
+        failures = _write(result, data, to)
     print(summary)
+    if failures:
+        raise FileError("; ".join(failures))
 
 
-def _write(result: ScreenResult, to: _Outputs) -> None:
-    if to.out:
-        write_ranked(result, to.out, to.order, to.audits)
-    if to.audit_list:
-        write(result.audit_list(to.order, to.audits), to.audit_list)
-    if to.declarations:
-        audits = result.traders.height if to.audits is None else to.audits
-        write(result.declarations(to.order, audits), to.declarations)
-    if to.low_rows:
-        write(result.low_rows, to.low_rows)
-    if to.set_aside:
-        write(result.set_aside, to.set_aside)
-    if to.report:
-        result.report(to.report, to.order, to.audits)
-    if to.save:
-        result.save(to.save)
+def _write(result: ScreenResult, data: object, to: _Outputs) -> list[str]:
+    """Write each output, whatever becomes of the others, and say which ones failed."""
+    writers: list[tuple[Path | None, Callable[[Path], None]]] = [
+        (to.save, result.save),
+        (to.out, lambda path: write_ranked(result, path, to.order, to.audits)),
+        (to.audit_list, lambda path: write(result.audit_list(to.order, to.audits), path)),
+        (
+            to.declarations,
+            lambda path: write(
+                result.declarations(
+                    to.order, to.audits or result.audit_list(to.order, to.audits).height
+                ),
+                path,
+            ),
+        ),
+        (to.shipments, lambda path: write(result.shipments(), path)),
+        (to.low_rows, lambda path: write(result.low_rows, path)),
+        (to.set_aside, lambda path: write(result.set_aside, path)),
+        (to.report, lambda path: result.report(path, to.order, to.audits)),
+        *([(to.save_market, data.save)] if isinstance(data, Market) else []),
+    ]
+    failures = []
+    for path, writer in writers:
+        try:
+            if path:
+                writer(path)
+        except FileError as error:
+            failures.append(str(error))
+    return failures

@@ -40,8 +40,8 @@ class Findings:
     Args:
         found: One row per finding: the `trader`, a `grade` ("strong", "moderate" or "weak") and a
             `reason`, which is a sentence for an officer. `p_value` and `value_at_stake` may follow.
-            Within a grade, the audit plan goes by the p-value, or by a `strength` in standard
-            deviations.
+            Within a grade, the audit plan adds up the detectors' evidence: the p-value, or else a
+            `strength` in standard deviations.
         measures: At most one row per `trader`, with any columns, which join the ranked list.
         rows: The declarations to pull: their `trader`, `row` and, if the data have it, `file`. A
             `reason`, the value `at_stake` and any other columns may follow.

@@ -2,11 +2,12 @@
 
 import base64
 import io
+import re
 import threading
 import warnings
 from collections.abc import Callable
 
-from matplotlib import rc_context
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -17,6 +18,7 @@ _STYLE = {
     "font.size": 9,
     "axes.edgecolor": "#7b8794",
 }
+_NOT_XML = re.compile(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xef\xbf[\xbe\xbf]")
 # Matplotlib's settings are global, and the server draws from several threads.
 _DRAWING = threading.Lock()
 
@@ -25,7 +27,7 @@ def image(
     draw: Callable[[Axes], object], width: float = 4.3, height: float = 2.7, left: float = 0.62
 ) -> str:
     """Draw an SVG of this size and left margin, in inches, and give it as a data URL."""
-    with _DRAWING, rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+    with _DRAWING, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(width, height))
         # Fixed margins, since a layout engine would double the time.
@@ -39,4 +41,6 @@ def image(
             format="svg",
             metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")),
         )
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return (
+        "data:image/svg+xml;base64," + base64.b64encode(_NOT_XML.sub(b" ", svg.getvalue())).decode()
+    )

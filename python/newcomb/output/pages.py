@@ -4,13 +4,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from newcomb.base.arrays import Record, take
+import polars as pl
+
+from newcomb.base.arrays import Record, only, take
+from newcomb.base.errors import DataError
 from newcomb.base.files import atomically
 from newcomb.detectors.findings import Exhibit
 from newcomb.output import plots, tables
 from newcomb.output.images import image
 from newcomb.output.sheets import reproduction
 from newcomb.output.templating import render
+from newcomb.screening.across import plan_exhibits
 from newcomb.screening.result import Order, ScreenRecord
 
 if TYPE_CHECKING:
@@ -18,7 +22,19 @@ if TYPE_CHECKING:
     from newcomb.studies.result import StudyRecord
 
 # These keep a report small and quick, however large the market.
-_SECTIONS, _LISTED = 10, 300
+_SECTIONS, _BESIDE, _LISTED = 10, 20, 300
+_PULLED: tuple[str, ...] = (
+    "row",
+    "declaration",
+    "date",
+    "product",
+    "description",
+    "quantity",
+    "unit",
+    "weight",
+    "value",
+)
+_PULLED += ("reference_value", "value_gap", "reason")
 
 
 def write_page(page: str, path: Path) -> None:
@@ -27,23 +43,66 @@ def write_page(page: str, path: Path) -> None:
         file.write(page.encode(errors="replace"))
 
 
-def _exhibit_view(exhibit: Exhibit) -> Record:
+def _exhibit_view(exhibit: Exhibit, most_rows: int = _LISTED) -> Record:
     view = {"title": exhibit.title, "caption": exhibit.caption, "height": exhibit.table.height}
     if exhibit.chart:
         return view | {"image": image(partial(plots.plot_exhibit, exhibit))}
-    return view | {"table": tables.exhibit_table(exhibit, _LISTED)}
+    return view | {"table": tables.exhibit_table(exhibit, most_rows)}
 
 
 def trader_view(result: ScreenRecord, row: Record) -> Record:
     """Gather what a trader's section shows."""
     case = result.case_of(row)
-    pull = case.declarations.head(10).drop("trader", "currency", strict=False)
+    pull = only(case.declarations.head(10), *["file"] * (len(result.quality.files) > 1), *_PULLED)
     return {
         "row": result.with_findings(result.traders.slice(row["rank"] - 1, 1)).row(0, named=True),
         "finding": case.finding,
+        "currency": row.get("currency") or result.currency or "",
         "exhibits": [_exhibit_view(one) for own in case.exhibits.values() for one in own],
         "declarations": tables.formatted(pull, *pull.columns),
     }
+
+
+def _timeline(rows: pl.DataFrame, pulled: pl.DataFrame) -> list[Exhibit]:
+    """Show when a trader declared, and when the rows in question were."""
+    if "date" not in rows or not (days := rows["date"].drop_nulls()).len():
+        return []
+    first, last = days.sort()[[0, -1]]
+    step, form = ("1mo", "%Y-%m") if (last - first).days < 2_200 else ("1y", "%Y")
+    start = pl.col("date").dt.truncate(step)
+    periods = rows.select(date=pl.date_range(start.min(), start.max(), step))
+
+    def over_time(title: str, own: pl.DataFrame, heading: str, amount: pl.Expr) -> Exhibit:
+        sums = periods.join(own.group_by(start).agg(amount.alias(heading)), on="date", how="left")
+        table = sums.sort("date").select(
+            pl.col("date").dt.strftime(form).alias("period"), pl.col(heading).fill_null(0)
+        )
+        return Exhibit(title, table, chart="bars")
+
+    timeline = [over_time("Timeline", rows, "declared_value", pl.col("value").sum())]
+    if pulled.height:
+        timeline.append(over_time("Rows in question", pulled, "rows", pl.len()))
+    return timeline
+
+
+def case_view(result: ScreenRecord, row: Record) -> Record:
+    """Gather a trader's section, with its timeline and the source's columns of the rows to pull."""
+    view, case = trader_view(result, row), result.case_of(row)
+    view["exhibits"][:0] = map(_exhibit_view, _timeline(case.rows.transactions, case.declarations))
+    pulled = only(case.declarations.head(10), "file", "row")
+    try:
+        source = pulled.join(result.source_rows(pulled), on=pulled.columns, maintain_order="left")
+    except DataError as error:
+        return view | {"sources": [], "no_source": str(error)}
+    filled = [{name: cell for name, cell in own.items() if cell} for own in source.to_dicts()]
+    return view | {"sources": filled, "no_source": ""}
+
+
+def case_page(result: ScreenRecord, row: Record) -> str:
+    """Make one trader's case file."""
+    return render(
+        "case.html", view=case_view(result, row), result=result, reproduction=reproduction(result)
+    )
 
 
 def screen_view(
@@ -55,6 +114,8 @@ def screen_view(
         "result": result,
         "order": order,
         "leads": leads,
+        "advice": result.advice(leads),
+        "beside": [_exhibit_view(one, _BESIDE) for one in plan_exhibits(result)],
         "audit": tables.trader_table(leads.head(_LISTED)),
         "overviews": [
             (own, [_exhibit_view(one) for one in own.exhibits if one.table.height])

@@ -177,8 +177,13 @@ def plot_exhibit(exhibit: Exhibit, ax: Axes | None = None) -> Axes:
         np.arange(table.height, dtype=np.float64),
     )
     ax.bar(place, table[:, 1].to_numpy(), color=BLUE)
-    step = table.height // 13 + 1
-    ax.set_xticks(place[::step], [str(label)[:12] for label in table[::step, 0]], parse_math=False)
+    labels = [str(label)[:12] for label in table[:, 0]]
+    # About 50 characters fit under a plot.
+    step = sum(len(label) + 2 for label in labels) // 50 + 1
+    ax.set_xticks(place[::step], labels[::step], parse_math=False)
+    ax.yaxis.set_major_formatter(
+        ticker.EngFormatter(sep="") if ax.get_ylim()[1] > 1_000 else ticker.ScalarFormatter()
+    )
     return ax
 
 

@@ -7,7 +7,8 @@ import polars as pl
 
 from newcomb.base.arrays import Record
 from newcomb.detectors.findings import KEYS
-from newcomb.output.tables import exhibit_frame
+from newcomb.output.tables import exhibit_frame, lead_columns, plainly_headed
+from newcomb.screening.across import plan_exhibits
 from newcomb.screening.result import Order, ScreenRecord
 
 # Each takes a look at the trader's rows, and an audit plan is seldom longer.
@@ -44,7 +45,7 @@ def _evidence(result: ScreenRecord, leads: pl.DataFrame) -> dict[str, pl.DataFra
 def screen_sheets(
     result: ScreenRecord, order: Order = "evidence", audits: int | None = None
 ) -> dict[str, pl.DataFrame]:
-    """Give the ranked list first, then the audit plan, the overviews and the evidence."""
+    """Give the summary and the plan in plain words first, and then the technical tables."""
     overviews = result.overviews.values()
     facts = {"result": result.headline, "rows": result.quality.account(), **reproduction(result)}
     facts |= {f"{role} column": name for role, name in result.quality.columns.items()}
@@ -57,10 +58,28 @@ def screen_sheets(
         (name, value if isinstance(value, str) else json.dumps(value)) for name, value in lines
     ]
     leads = result.audit_list(order, audits)
+    summary = [
+        ("What to do", result.advice(leads)),
+        *(("What was found", own.headline) for own in overviews if own.headline),
+        *(("What could not be checked", text) for text in result.cautions),
+        ("Data", f"{facts['files']}: {result.quality.account()}"),
+        ("Remember", "A lead is a reason to look, and not a finding of fraud."),
+    ]
     titled = [
+        ("Summary", pl.DataFrame(summary, ["Topic", "Summary"], orient="row")),
+        ("Plan", plainly_headed(lead_columns(leads), result.currency)),
+        *(
+            (one.title, plainly_headed(one.table.drop("rank", strict=False), result.currency))
+            for one in plan_exhibits(result)
+        ),
         ("Traders", result.traders),
         ("Audit list", leads),
-        ("Declarations", result.declarations(order, _MOST_AUDITS if audits is None else audits)),
+        (
+            "Declarations",
+            result.declarations(
+                order, min(_MOST_AUDITS, leads.height) if audits is None else audits
+            ),
+        ),
         ("Findings", result.findings),
         *((one.title, exhibit_frame(one)) for own in overviews for one in own.exhibits),
         ("Set aside", result.set_aside),
@@ -70,7 +89,7 @@ def screen_sheets(
     sheets: dict[str, pl.DataFrame] = {}
     for title, frame in titled:
         # Excel allows 31 characters but not these, and no two names that differ only in case.
-        name = re.sub(r"[][:*?/\\']", " ", title)[:27].strip() or "Exhibit"
+        name = re.sub(r"[][:*?/\\']", " ", title)[:29].strip() or "Exhibit"
         is_taken = name.lower() in ("history", *map(str.lower, sheets))
-        sheets[f"{name} {len(sheets)}" if is_taken else name] = frame
+        sheets[f"{name[:27]} {len(sheets)}" if is_taken else name] = frame
     return sheets

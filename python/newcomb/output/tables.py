@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 import polars as pl
 
-from newcomb.base.arrays import Record
+from newcomb.base.arrays import Record, only
 from newcomb.base.words import probability
 from newcomb.detectors.findings import KEYS, Exhibit
 
@@ -55,6 +55,9 @@ def _percent(value: float) -> str:
 
 _HEADINGS = {
     "n_transactions": "Rows",
+    "place": "No.",
+    "total_value": "Declared value",
+    "value_in_doubt": "Declared value behind a digit flag",
     "n": "Values",
     "p_value": "p-value",
     "q_value": "q-value",
@@ -66,7 +69,7 @@ _HEADINGS = {
 _BY_ENDING: list[tuple[tuple[str, ...], Callable[[float], str]]] = [
     (("_p_value", "_q_value"), probability),
     (("_share",), _percent),
-    (("_gap", "_at_risk", "_at_stake", "_total_value"), _whole),
+    (("_gap", "_at_risk", "_at_stake", "_total_value", "_in_doubt"), _whole),
     (("_price", "_value", "_total", "_low", "_high"), _money),
     (("_effect_size",), "{:.3f}".format),
 ]
@@ -83,6 +86,34 @@ def _style(column: pl.Series) -> Style:
         write for ends, write in _BY_ENDING if column.dtype.is_float() and f"_{name}".endswith(ends)
     )
     return heading, next(fitting, number)
+
+
+def excel_format(column: pl.Series) -> str:
+    """Give the number format that shows a column in a workbook as it is shown in a page."""
+    if column.dtype == pl.Date:
+        return "yyyy-mm-dd"
+    plain = column.name.split(" (")[0].lower().replace(" ", "_")
+    name = next(
+        (
+            own
+            for own, words in _HEADINGS.items()
+            if column.name.startswith(words + " (") or column.name == words
+        ),
+        plain,
+    )
+    formats: dict[object, str] = {_whole: "#,##0", _money: "#,##0.00", _percent: "0%"}
+    return formats.get(_style(column.alias(name))[1], "General")
+
+
+def plainly_headed(frame: pl.DataFrame, currency: str | None) -> pl.DataFrame:
+    """Give a table the headings that people read, with the currency in those of money."""
+    styles = {own.name: _style(own) for own in frame}
+    return frame.rename(
+        {
+            name: f"{heading} ({currency})" if currency and write in (_whole, _money) else heading
+            for name, (heading, write) in styles.items()
+        }
+    )
 
 
 def formatted(frame: pl.DataFrame, *names: str, formats: Mapping[str, Style] = {}) -> TextTable:
@@ -134,10 +165,16 @@ def exhibit_table(exhibit: Exhibit, most_rows: int) -> TextTable:
     return formatted(frame, *frame.columns)
 
 
+def lead_columns(traders: pl.DataFrame) -> pl.DataFrame:
+    """Keep what an officer reads of traders with their findings, as an audit list has them."""
+    first = "place" if "place" in traders else "rank"
+    money = ("value_at_stake", "duty_at_risk", "value_in_doubt", "total_value")
+    return only(traders, first, *KEYS, "name", "grade", *money, "n_transactions", "reason")
+
+
 def trader_table(traders: pl.DataFrame) -> TextTable:
-    """Show traders with their findings, as those of an audit list have them."""
-    money = ("total_value", "value_at_stake", "duty_at_risk")
-    return formatted(traders, "rank", *KEYS, "grade", "n_transactions", *money, "reason")
+    """Show those columns. The records keep each trader's rank, for links."""
+    return formatted(traders, *lead_columns(traders).columns)
 
 
 def study_tables(rates: pl.DataFrame) -> list[tuple[str, TextTable]]:

@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from newcomb.base.arrays import Record
 from newcomb.data.quality import Quality
-from newcomb.detectors.findings import Exhibit
+from newcomb.detectors.findings import KEYS, Exhibit
 from newcomb.output import tables
 from newcomb.output.tables import TextTable, formatted
 from newcomb.reading.inspection import Inspected
+from newcomb.screening.across import PARTIES, plan_exhibits
 from newcomb.screening.cases import LiveCase, SavedCase
 from newcomb.screening.result import Order, ScreenRecord
 
@@ -93,21 +95,43 @@ def exhibit_text(exhibit: Exhibit, most_rows: int = 100) -> str:
     return "\n".join(filter(None, [printable(exhibit.title), table, paragraphs(exhibit.caption)]))
 
 
+def _narrowed(exhibit: Exhibit) -> Exhibit:
+    table = exhibit.table.drop("file", "description", "name", "n_low_rows", strict=False)
+    return Exhibit(exhibit.title, table, caption=exhibit.caption)
+
+
+def _lead_text(lead: Record) -> str:
+    who = ", ".join(dict.fromkeys(str(lead[key]) for key in ("name", *KEYS) if lead.get(key)))
+    stake = f", {lead['value_at_stake']:,.0f} at stake" if lead["value_at_stake"] else ""
+    reason = textwrap.fill(
+        printable(lead["reason"]), _WIDTH, initial_indent=" " * 6, subsequent_indent=" " * 6
+    )
+    return f"{lead['place']:4}. {printable(who)} ({lead['grade']}{stake})\n{reason}"
+
+
 def screen_text(
     result: ScreenRecord, top: int = 10, order: Order = "evidence", audits: int | None = None
 ) -> str:
-    """Summarise a screen. With `audits` or an order by value, the audit list is shown too."""
-    parts = [paragraphs(result.headline, "A flag is a lead for audit, not a finding of fraud.")]
+    """Say whom to audit and what could not be checked, and then what each detector saw."""
+    leads = result.audit_list(order, audits)
+    shown = leads.head(top if audits is None else audits)
+    parts = [
+        paragraphs(
+            result.advice(leads),
+            result.headline,
+            "A flag is a lead for audit, not a finding of fraud.",
+        )
+    ]
     parts += [paragraphs(f"Caution: {caution}") for caution in result.cautions]
+    if shown.height:
+        parts.append("\n".join([f"Audit list, by {order}", *map(_lead_text, shown.to_dicts())]))
+    parts += [exhibit_text(_narrowed(one), top) for one in plan_exhibits(result, PARTIES) if top]
     for overview in result.overviews.values():
         headline = [overview.headline] * (overview.headline != result.headline)
         parts.append(paragraphs(*headline, *overview.notes))
         for exhibit in overview.exhibits:
             rows = min(exhibit.table.height, top if "trader" in exhibit.table else 100)
             parts += [exhibit_text(exhibit, rows)] if rows else []
-    if audits is not None or order != "evidence":
-        leads = result.audit_list(order, top if audits is None else audits)
-        parts.append(f"Audit list, by {order}\n{table_text(tables.trader_table(leads))}")
     return "\n\n".join(filter(None, [*parts, quality_text(result.quality)]))
 
 

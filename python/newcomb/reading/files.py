@@ -7,11 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias, Unpack
 
-from newcomb.base.archive import is_archive
 from newcomb.base.errors import FileError
 from newcomb.base.files import naming_file
 from newcomb.base.fork import require_polars_threads
-from newcomb.base.own import is_own_result
+from newcomb.base.own import is_archive, is_own_result
 from newcomb.reading.containers import ZIP_MAGIC, Stored, contents, is_hidden
 from newcomb.reading.delimited import open_delimited
 from newcomb.reading.market import Market

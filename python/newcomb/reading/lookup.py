@@ -6,8 +6,11 @@ import numpy as np
 import polars as pl
 
 from newcomb.base.arrays import constant, stack_frames, texts
+from newcomb.base.errors import LimitError
 from newcomb.reading.source import Source
 from newcomb.reading.table import Table, shown
+
+_SHEET_ROWS = 1_048_576
 
 
 def _headings(table: Table) -> list[str]:
@@ -44,3 +47,13 @@ def source_rows(
                     )
                 )
     return stack_frames(frames)
+
+
+def whole_table(source: Source) -> pl.DataFrame:
+    """Give every row and column of a table that fits in a worksheet, as text."""
+    numbers = np.arange(1, _SHEET_ROWS + 2, dtype=np.uint32)
+    places = [pl.DataFrame({"file": own.name, "row": numbers}) for own in source.tables()]
+    rows = source_rows(source, pl.concat(places), [])
+    if (rows["row"] > _SHEET_ROWS).any():
+        raise LimitError(f"a side table may have at most {_SHEET_ROWS:,} rows")
+    return rows

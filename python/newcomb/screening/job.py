@@ -101,6 +101,9 @@ class Job:
             },
             given_settings=self.settings,
             options=options,
+            currency=next(iter(self.market.currencies)) or None
+            if len(self.market.currencies) == 1
+            else None,
             quality=self.market.quality,
             fingerprint=fingerprint_of(sum(census.checksum for census in censuses)),
             role_fingerprints={

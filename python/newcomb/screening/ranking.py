@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from newcomb import _core
 from newcomb.base.arrays import (
+    Floats,
     Ints,
     constant,
     joined,
+    nulls,
     only,
     ordered,
     placed,
@@ -102,8 +105,28 @@ def first_mentions(ranks: Ints) -> Ints:
     return ranks[np.sort(np.unique(ranks, return_index=True)[1])]
 
 
-def lead_ranks(findings: pl.DataFrame) -> Ints:
-    """List the traders with a strong or a moderate finding, in the order of their best one."""
-    return first_mentions(
-        findings["rank"].to_numpy()[grade_numbers(findings) < GRADES.index("weak")]
+def _evidence(findings: pl.DataFrame) -> Floats:
+    """Give minus the log of each finding's chance among honest traders.
+
+    A strength in standard deviations gets Cantelli's bound, since real prices have heavy tails.
+    """
+    p_values, strengths = (
+        findings.get_column(name, default=nulls(findings.height, pl.Float64)).to_numpy()
+        for name in ("p_value", "strength")
     )
+    bounds = 1 / (1 + np.nan_to_num(strengths).clip(0) ** 2)
+    return np.asarray(-np.log(np.where(np.isnan(p_values), bounds, p_values).clip(1e-300)).round(9))
+
+
+def lead_ranks(findings: pl.DataFrame, *, with_weak: bool = False) -> Ints:
+    """List the traders by their best grade, and then by the sum of the detectors' evidence."""
+    ranks, first, owners = np.unique(
+        findings["rank"].to_numpy(), return_index=True, return_inverse=True
+    )
+    kinds = _core.text_ranks(findings["detector"])
+    # One detector's findings on a trader are not independent, so only its best counts.
+    best = np.zeros((len(ranks), kinds.max(initial=0) + 1))
+    np.maximum.at(best, (owners, kinds), _evidence(findings))
+    grades = grade_numbers(findings)[first]
+    order = np.lexsort((first, -best.sum(axis=1), grades))
+    return np.asarray(ranks[order if with_weak else order[grades[order] < GRADES.index("weak")]])

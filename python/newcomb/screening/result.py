@@ -8,13 +8,17 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import Ints, Record, only, ordered, take, where, without
+from newcomb.base.arrays import Ints, Record, joined, only, ordered, take, where, without
 from newcomb.base.errors import DataError, OptionError
 from newcomb.base.fork import uses_polars_threads
+from newcomb.base.words import counted
 from newcomb.data.quality import Quality
-from newcomb.detectors.findings import KEYS, Overview
+from newcomb.detectors.findings import GRADES, KEYS, Overview, grade_numbers
+from newcomb.reading.lookup import source_rows
+from newcomb.reading.source import Source
 from newcomb.screening import ranking
 from newcomb.screening.cases import AtHand, LiveCase, SavedCase
+from newcomb.screening.history import History
 from newcomb.screening.settings import ScreenSettings
 
 Order = Literal["evidence", "value"]
@@ -55,6 +59,16 @@ class ScreenRecord:
     at_hand: dict[tuple[str | None, str | None], AtHand] = field(default_factory=dict)
     """The rows of each currency and stratum."""
     saved_cases: dict[int, SavedCase] = field(default_factory=dict)
+    currency: str | None = None
+    """The currency of all values, if the data state one and have no other."""
+    saved_common: pl.DataFrame | None = None
+    """What the leads have in common, in a result that no longer has every row."""
+    source: Source | None = None
+    """Where the rows' other columns can be looked up."""
+    history: History = field(default_factory=History)
+    """What past audits say of this screen's traders."""
+    compared_columns: tuple[str, ...] = ()
+    """Further columns in which to look for what the leads have in common."""
 
     @cached_property
     def settings(self) -> ScreenSettings:
@@ -94,24 +108,61 @@ class ScreenRecord:
         return ranking.with_findings(traders, self.ranked_findings)
 
     def audit_list(self, order: Order = "evidence", audits: int | None = None) -> pl.DataFrame:
-        """List the traders with a strong or a moderate finding.
+        """List the traders to audit, each with its `place` in the plan.
 
         Each has its best `grade`, the `reason` of each finding, and the largest `value_at_stake`.
 
         Args:
             order: Whether the strongest "evidence" comes first, or the largest "value" at stake.
-            audits: How many traders can be audited. By default all are listed.
+            audits: How many traders can be audited. Weak leads fill the places that the others
+                leave. By default, all with a strong or a moderate finding are listed.
         """
         if order not in ("evidence", "value") or (audits is not None and audits < 0):
             raise OptionError("order must be evidence or value, and audits not negative")
-        leads = self.with_findings(take(self.traders, ranking.lead_ranks(self.ranked_findings) - 1))
+        ranks = ranking.lead_ranks(self.ranked_findings, with_weak=audits is not None)
+        ranks = ranks[~np.isin(ranks, self.history.excused["rank"].to_numpy())]
+        leads = self.with_findings(
+            take(self.traders, (ranks[:audits] if order == "evidence" else ranks) - 1)
+        )
         if order == "value":
             if "currency" in leads and len(set(leads["currency"])) > 1:
                 raise OptionError(
                     "order: values in different currencies cannot be ranked; use only_currency"
                 )
-            leads = ordered(leads, "-value_at_stake")
-        return leads if audits is None else leads.head(audits)
+            leads = ordered(leads, grade_numbers(leads) == GRADES.index("weak"), "-value_at_stake")[
+                :audits
+            ]
+        return joined(leads, pl.Series("place", np.arange(1, leads.height + 1)))
+
+    def advice(self, leads: pl.DataFrame) -> str:
+        """Say in a few sentences what an audit list asks for."""
+        if not leads.height:
+            return "No trader needs an audit on this evidence."
+        grades = [
+            f"{count:,} {grade}"
+            for grade in GRADES
+            if (count := int((leads["grade"] == grade).sum()))
+        ]
+        words = [f"The plan has {counted(leads.height, 'lead')}: {', '.join(grades)}."]
+        if (
+            stake := where(leads, leads["grade"] != "weak")["value_at_stake"].sum()
+        ) and "currency" not in leads:
+            money = f"{stake:,.0f} {self.currency or 'in value'}"
+            words.append(
+                f"About {money} may not have been declared by the strong and moderate ones."
+            )
+        if "weak" in leads["grade"]:
+            words.append("A weak lead is often honest, and only fills a free place.")
+        return " ".join(words)
+
+    @uses_polars_threads
+    def source_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Read again, as text, every column of the source for some `rows` with `file` and `row`."""
+        if self.source is None or not self.source.is_unchanged():
+            raise DataError(
+                "the source is not at hand: the result was loaded, or its files have changed"
+            )
+        return source_rows(self.source, rows, self.quality.later_headers)
 
     def leading_ranks(self, leads: int, each: int) -> Ints:
         """List the first `leads`, and the first `each` of the ranked list and of every detector."""
@@ -145,7 +196,7 @@ class ScreenRecord:
 
     @uses_polars_threads
     def declarations(
-        self, order: Order = "evidence", audits: int = 100, each: int = 10
+        self, order: Order = "evidence", audits: int | None = None, each: int = 10
     ) -> pl.DataFrame:
         """List the rows to pull first for the traders of the audit list.
 
@@ -153,10 +204,10 @@ class ScreenRecord:
 
         Args:
             order: The order of the audit list.
-            audits: How many of its traders are taken.
+            audits: As for the audit list. By default, its first 100 traders are taken.
             each: How many rows are listed for each of them.
         """
-        leads = self.audit_list(order, audits)
+        leads = self.audit_list(order, audits).head(100 if audits is None else audits)
         if leads.height and not (self.at_hand or self.saved_cases):
             raise DataError(f"the rows of the leads are not at hand: {_NOT_AT_HAND}")
         frames = [
@@ -171,6 +222,5 @@ class ScreenRecord:
 
 def matching(frame: pl.DataFrame, row: Record) -> pl.DataFrame:
     """Keep the rows of the trader, and of its currency and stratum where `row` names them."""
-    return frame.filter(
-        **{key: row[key] for key in KEYS if key in frame and row.get(key) is not None}
-    )
+    keys = {key: row[key] for key in KEYS if key in frame and row.get(key) is not None}
+    return frame.filter(**keys) if keys else frame

@@ -14,7 +14,9 @@ from newcomb.detectors.digits.wording import digit_findings
 from newcomb.detectors.findings import KEYS, Exhibit, Findings, Overview
 from newcomb.reading.market import Market
 from newcomb.screening import ranking
+from newcomb.screening.across import usual_in_common
 from newcomb.screening.cases import SavedCase
+from newcomb.screening.history import History
 from newcomb.screening.result import KEPT_LEADS, ScreenRecord
 from newcomb.screening.settings import ScreenSettings
 
@@ -59,7 +61,8 @@ def save_record(record: ScreenRecord, path: Path) -> None:
             "declarations": shelves.put(case.declarations),
         }
     manifest = {
-        name: getattr(record, name) for name in (*_FACTS, "role_fingerprints", "skipped")
+        name: getattr(record, name)
+        for name in (*_FACTS, "role_fingerprints", "skipped", "currency")
     } | {
         "settings": record.settings_record,
         "quality": record.quality.manifest,
@@ -69,6 +72,11 @@ def save_record(record: ScreenRecord, path: Path) -> None:
             for kind, own in record.overviews.items()
         },
         "cases": cases,
+        "common": shelves.put(usual_in_common(record)),
+        "history": {
+            name: shelves.put(own) if isinstance(own, pl.DataFrame) else own
+            for name, own in vars(record.history).items()
+        },
     }
     tables = {
         "traders": record.traders,
@@ -108,6 +116,14 @@ def _version_2(archive: Archive) -> Record:
         "ranked_findings": archive.table("findings"),
         "role_fingerprints": saved["role_fingerprints"],
         "skipped": saved["skipped"],
+        "currency": saved["currency"],
+        "saved_common": table(*saved["common"]),
+        "history": History(
+            table(*saved["history"]["excused"]),
+            table(*saved["history"]["hit_rates"]),
+            tuple(saved["history"]["cleared_declarations"]),
+            saved["history"]["unmatched"],
+        ),
         "marked_rows": {kind: table(*place) for kind, place in saved["marked_rows"].items()},
         "overviews": {
             kind: Overview(**(own | {"exhibits": exhibits(own["exhibits"])}))

@@ -17,7 +17,7 @@ from newcomb.reading.options import FileOptions
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
 from newcomb.web import results
-from newcomb.web.workspace import Job, State, Upload, Workspace
+from newcomb.web.workspace import Extras, Job, State, Upload, Workspace
 
 Records = list[Record]
 
@@ -58,6 +58,9 @@ class JobRequest(Model):
         upload: The id of the upload.
         settings: The settings of the screen.
         options: How the file is to be read.
+        reference: The id of an uploaded model or saved market.
+        past_audits: The id of an uploaded table of past audits.
+        common: Further columns in which to look for what the leads have in common.
     """
 
     model_config = ConfigDict(defer_build=False)
@@ -65,6 +68,9 @@ class JobRequest(Model):
     upload: str
     settings: ScreenSettings = Field(default_factory=ScreenSettings)
     options: FileOptions = Field(default_factory=FileOptions)
+    reference: str | None = None
+    past_audits: str | None = None
+    common: tuple[str, ...] = ()
 
 
 class Summary(BaseModel):
@@ -206,8 +212,15 @@ def api(workspace: Workspace, model: MarketModel | None) -> APIRouter:
 
     @router.post("/jobs", status_code=202)
     def start_job(request: JobRequest) -> JobStatus:
+        reference, audits = (
+            workspace.upload(own) if own else None
+            for own in (request.reference, request.past_audits)
+        )
+        extras = Extras(reference, audits, request.common)
         return _status(
-            workspace.start(workspace.upload(request.upload), request.settings, request.options)
+            workspace.start(
+                workspace.upload(request.upload), request.settings, request.options, extras
+            )
         )
 
     @router.get("/jobs/{job}")
@@ -234,17 +247,35 @@ def api(workspace: Workspace, model: MarketModel | None) -> APIRouter:
 
     @router.get("/jobs/{job}/audit-list")
     def audit_list(
-        job: str, order: Order = "evidence", audits: Annotated[int, Query(ge=0, le=10_000)] = 100
+        job: str,
+        order: Order = "evidence",
+        audits: Annotated[int | None, Query(ge=0, le=10_000)] = None,
     ) -> Records:
-        return workspace.job(job).finished().audit_list(order, audits).to_dicts()
+        return (
+            workspace.job(job)
+            .finished()
+            .audit_list(order, audits)
+            .head(100 if audits is None else audits)
+            .to_dicts()
+        )
 
     @router.get("/jobs/{job}/findings")
     def findings(job: str, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Records:
         return workspace.job(job).finished().ranked_findings.head(limit).to_dicts()
 
-    @router.get("/jobs/{job}/traders/{rank}")
-    def trader_evidence(job: str, rank: int) -> Evidence:
-        dossier = (result := workspace.job(job).finished()).dossier_of(results.trader(result, rank))
+    @router.get("/jobs/{job}/traders/{trader}/case.html", response_class=Response)
+    def download_case_file(job: str, trader: str) -> Response:
+        return results.case_file(workspace.job(job).finished(), trader)
+
+    @router.get("/jobs/{job}/shipments")
+    def shipments(job: str, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Records:
+        return workspace.job(job).finished().shipments().head(limit).to_dicts()
+
+    @router.get("/jobs/{job}/traders/{trader}")
+    def trader_evidence(job: str, trader: str) -> Evidence:
+        dossier = (result := workspace.job(job).finished()).dossier_of(
+            results.trader(result, trader)
+        )
         return Evidence(
             trader=dossier.row,
             finding=dossier.finding,
@@ -259,7 +290,12 @@ def api(workspace: Workspace, model: MarketModel | None) -> APIRouter:
         )
 
     @router.get("/jobs/{job}/files/{name}", response_class=Response)
-    def download_file(job: str, name: results.Download) -> Response:
-        return results.download(workspace.job(job).finished(), name)
+    def download_file(
+        job: str,
+        name: results.Download,
+        order: Order = "evidence",
+        audits: Annotated[int | None, Query(ge=0)] = None,
+    ) -> Response:
+        return results.download(workspace.job(job).finished(), name, order, audits)
 
     return router

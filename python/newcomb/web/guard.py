@@ -49,7 +49,9 @@ class Guard:
         if request.method == "GET" and self._is_token(request.query_params.get("token", "")):
             # The token moves from the address, which the browser remembers, to a cookie.
             response = RedirectResponse("/", 303)
-            response.set_cookie(self.cookie, self.token, httponly=True, samesite="strict")
+            # A strict cookie would be held back if another page linked here. No GET changes
+            # anything, and the origin of every other request is checked.
+            response.set_cookie(self.cookie, self.token, httponly=True, samesite="lax")
             return response
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if not (self._is_token(bearer) or self._is_token(request.cookies.get(self.cookie, ""))):

@@ -11,13 +11,14 @@ from newcomb.base.errors import NewcombError
 from newcomb.data.roles import PERIODS, ROLES
 from newcomb.inference.choices import Strategy
 from newcomb.output import tables
-from newcomb.output.pages import screen_view, trader_view
+from newcomb.output.pages import case_view, screen_view
+from newcomb.output.sheets import reproduction
 from newcomb.output.templating import render
 from newcomb.reading.options import FileOptions, MarketOptions
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
 from newcomb.web import results
-from newcomb.web.workspace import Upload, Workspace
+from newcomb.web.workspace import Extras, Upload, Workspace
 
 _PAGE_ROWS = 50
 _NO_COLUMN = "#none"
@@ -95,10 +96,17 @@ def pages(workspace: Workspace) -> APIRouter:
     @router.post("/uploads/{upload}/jobs")
     async def start_job(upload: str, request: Request) -> Response:
         source = workspace.upload(upload)
-        async with request.form(max_files=0) as fields:
-            forms[upload] = {name: str(value) for name, value in fields.items()}
+        async with request.form(max_files=2) as fields:
+            forms[upload] = {name: own for name, own in fields.items() if isinstance(own, str)}
+            sent = {
+                name: workspace.receive(own.filename, own.file)
+                for name, own in fields.items()
+                if not isinstance(own, str) and own.filename
+            }
+        common = tuple(_filled(forms[upload], ["common"]).values())
+        extras = Extras(sent.get("reference"), sent.get("past_audits"), common)
         try:
-            job = workspace.start(source, *_configuration(forms[upload]))
+            job = workspace.start(source, *_configuration(forms[upload]), extras)
         except NewcombError as error:
             return _setup_page(source, forms[upload], str(error))
         return RedirectResponse(f"/jobs/{job.id}", 303)
@@ -125,7 +133,7 @@ def pages(workspace: Workspace) -> APIRouter:
 
         def link(row: Record) -> str | None:
             return (
-                f"/jobs/{key}/traders/{row['rank']}"
+                f"/jobs/{key}/traders/{results.address(result, row['rank'])}"
                 if "rank" in row and result.has_rows(row)
                 else None
             )
@@ -148,10 +156,17 @@ def pages(workspace: Workspace) -> APIRouter:
     def cancel_job(key: str) -> Response:
         return RedirectResponse(f"/jobs/{workspace.job(key).cancel().id}", 303)
 
-    @router.get("/jobs/{key}/traders/{rank}")
-    def trader_page(key: str, rank: int) -> str:
-        job = workspace.job(key)
-        view = trader_view(job.finished(), results.trader(job.finished(), rank))
-        return render("web/trader.html", job=job, view=view)
+    @router.get("/jobs/{key}/traders/{address}")
+    def trader_page(key: str, address: str) -> str:
+        result = (job := workspace.job(key)).finished()
+        view, facts = case_view(result, results.trader(result, address)), reproduction(result)
+        return render(
+            "web/trader.html",
+            job=job,
+            view=view,
+            address=address,
+            result=result,
+            reproduction=facts,
+        )
 
     return router

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import tempfile
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Literal, TypeVar
 
@@ -17,6 +17,8 @@ from newcomb.base.errors import InternalError, NewcombError
 from newcomb.output.writer import write
 from newcomb.reading.files import Files
 from newcomb.reading.inspection import Inspected, inspected
+from newcomb.reading.lookup import whole_table
+from newcomb.reading.market import Market
 from newcomb.reading.options import FileOptions
 from newcomb.screening.settings import ScreenSettings
 from newcomb.simulation.demo import demo_market
@@ -43,6 +45,15 @@ class Upload:
         return inspected(self.files(options))[0]
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What a screen may take beside the declarations."""
+
+    reference: Upload | None = None
+    past_audits: Upload | None = None
+    common: tuple[str, ...] = ()
+
+
 class _CancelledError(Exception):
     pass
 
@@ -55,6 +66,7 @@ class Job:
     upload: Upload
     settings: ScreenSettings
     options: FileOptions
+    extras: Extras
     state: State = "running"
     progress: tuple[str, int, int] = ("Starting", 0, 0)
     result: ScreenResult | None = None
@@ -70,12 +82,20 @@ class Job:
     def run(self) -> None:
         try:
             files = self.upload.files(self.options)
-            self.result = screen(
+            reference, audits = self.extras.reference, self.extras.past_audits
+            result = screen(
                 files,
+                reference=Market.load(reference.path) if reference else None,
                 settings=self.settings,
                 progress=self._report,
                 work_dir=self.upload.path.parent,
             )
+            if audits:
+                result = result.with_audits(whole_table(audits.files(FileOptions())))
+            # A wrong column must fail the job, and not each page of its result.
+            if self.extras.common:
+                result.in_common(*self.extras.common)
+            self.result = replace(result, compared_columns=self.extras.common)
             self.state = "done"
         except _CancelledError:
             self.state = "cancelled"
@@ -173,7 +193,9 @@ class Workspace:
             self.uploads.pop(upload.id, None)
             upload.path.unlink(missing_ok=True)
 
-    def start(self, upload: Upload, settings: ScreenSettings, options: FileOptions) -> Job:
+    def start(
+        self, upload: Upload, settings: ScreenSettings, options: FileOptions, extras: Extras
+    ) -> Job:
         """Start a screen, unless too many are running."""
         with self._lock:
             if len(self._running()) >= self.max_jobs:
@@ -184,7 +206,7 @@ class Workspace:
                         "cancel it."
                     ),
                 )
-            job = Job(secrets.token_hex(8), upload, settings, options)
+            job = Job(secrets.token_hex(8), upload, settings, options, extras)
             stale = [key for key, old in self.jobs.items() if old.state != "running"][
                 : -_KEPT_JOBS + 1
             ]

@@ -7,7 +7,7 @@ use arrow_array::types::{Date32Type, Float64Type};
 use arrow_array::{Array, ArrayRef, NullArray};
 use newcomb_core::Context;
 use pyo3::prelude::*;
-use rust_xlsxwriter::{DocProperties, Format, Workbook, Worksheet, XlsxError};
+use rust_xlsxwriter::{DocProperties, Format, FormatAlign, Workbook, Worksheet, XlsxError};
 
 use crate::arrow::chunks;
 use crate::job::{FileError, run};
@@ -15,23 +15,43 @@ use crate::job::{FileError, run};
 /// Excel's day number of 1 January 1970.
 const EPOCH: i32 = 25_569;
 
-/// A column's heading and its cells: text, 64-bit floats, booleans or dates.
-type Column = (String, ArrayRef);
+/// Longer text is wrapped.
+const WIDEST: usize = 70;
+
+/// A column's heading, its cells (text, 64-bit floats, booleans or dates) and its number format.
+type Column = (String, ArrayRef, String);
+
+/// The width in characters that a column's heading and first cells need.
+fn width((name, cells, _): &Column) -> usize {
+    let texts =
+        cells.as_string_view_opt().into_iter().flat_map(|own| own.iter().take(200).flatten());
+    texts.map(|text| text.chars().count() + 2).fold(name.chars().count().max(11) + 4, usize::max)
+}
 
 fn fill(sheet: &mut Worksheet, columns: &[Column], context: &Context) -> Result<(), XlsxError> {
-    let (bold, day) = (Format::new().set_bold(), Format::new().set_num_format("yyyy-mm-dd"));
-    for (at, (name, _)) in (0..).zip(columns) {
+    let bold = Format::new().set_bold().set_background_color("#DDE3EA");
+    let mut formats = Vec::new();
+    for (at, column) in (0..).zip(columns) {
+        let (width, format) =
+            (width(column), Format::new().set_align(FormatAlign::Top).set_num_format(&column.2));
         sheet
-            .write_string_with_format(0, at, name, &bold)?
-            .set_column_width(at, (name.len() as u32 + 4).clamp(13, 60))?;
+            .write_string_with_format(0, at, &column.0, &bold)?
+            .set_column_width(at, width.min(WIDEST) as u32)?;
+        formats.push(if width > WIDEST { format.set_text_wrap() } else { format });
     }
-    let height = columns.first().map_or(0, |(_, cells)| cells.len());
+    // A cell without a format of its own takes its column's.
+    for (at, format) in (0..).zip(&formats) {
+        sheet.set_column_format(at, format)?;
+    }
+    let height = columns.first().map_or(0, |(_, cells, _)| cells.len());
     for (row, index) in (1..).zip(0..height).take_while(|_| context.check().is_ok()) {
-        for (at, (_, cells)) in (0..).zip(columns).filter(|(_, (_, cells))| cells.is_valid(index)) {
+        for (at, (_, cells, _)) in
+            (0..).zip(columns).filter(|(_, (_, cells, _))| cells.is_valid(index))
+        {
             if let Some(numbers) = cells.as_primitive_opt::<Float64Type>() {
                 sheet.write_number(row, at, numbers.value(index))?;
             } else if let Some(days) = cells.as_primitive_opt::<Date32Type>() {
-                sheet.write_number_with_format(row, at, days.value(index) + EPOCH, &day)?;
+                sheet.write_number(row, at, days.value(index) + EPOCH)?;
             } else if let Some(flags) = cells.as_boolean_opt() {
                 sheet.write_boolean(row, at, flags.value(index))?;
             } else {
@@ -48,16 +68,23 @@ fn fill(sheet: &mut Worksheet, columns: &[Column], context: &Context) -> Result<
     Ok(())
 }
 
-/// Make a workbook of named sheets, each a list of Series in one chunk. Text is never a formula.
+/// A Series in one chunk, and its number format.
+type Given<'py> = (Bound<'py, PyAny>, String);
+
+/// Make a workbook of named sheets, each a list of columns. Text is never a formula.
 #[pyfunction]
 pub(crate) fn workbook(
     py: Python<'_>,
-    sheets: Vec<(String, Vec<Bound<'_, PyAny>>)>,
+    sheets: Vec<(String, Vec<Given<'_>>)>,
     comment: &str,
 ) -> PyResult<Vec<u8>> {
-    let borrowed = |series: &Bound<'_, PyAny>| -> PyResult<Column> {
+    let borrowed = |(series, format): &Given<'_>| -> PyResult<Column> {
         let empty = || Arc::new(NullArray::new(0)) as ArrayRef;
-        Ok((series.getattr("name")?.extract()?, chunks(series)?.pop().unwrap_or_else(empty)))
+        Ok((
+            series.getattr("name")?.extract()?,
+            chunks(series)?.pop().unwrap_or_else(empty),
+            format.clone(),
+        ))
     };
     let sheets = sheets.iter().map(|(name, columns)| {
         Ok((name, columns.iter().map(borrowed).collect::<PyResult<Vec<_>>>()?))

@@ -25,7 +25,8 @@ def digit_overview(
         f"The digits of {health.tested:,} of {counted(traders.height, 'trader')} "
         f"({health.tested / traders.height:.0%}), with {covered:.0%} of the {noun}, could be "
         "tested. "
-        f"{flags:,} {'is' if flags == 1 else 'are'} flagged for digits that look invented."
+        f"{format(flags, ',') if flags else 'None'} {'is' if flags <= 1 else 'are'} flagged for "
+        "digits that look invented."
         if health.tested
         else f"The digits of no trader could be tested, of {traders.height:,}."
     )

@@ -12,7 +12,7 @@ _LEAST_SPREAD = 0.3
 _FEWEST_ROWS, _FEWEST_TRADERS = 3, 20
 # The rows' ranges overstate the doubt about a level, but by no more than this share.
 _LEAST_SCALE = 0.5
-_STRONG, _MODERATE = 4.0, 2.5
+_STRONG, _MODERATE, _WEAK = 4.0, 2.5, 1.65
 # A level is far at 70% of the reference, and worth a look at 80%.
 _FAR, _NOTABLE = 0.7, 0.8
 
@@ -40,6 +40,7 @@ def _sentence(row: Record) -> str:
             f"{row['n_low']:,} of {counted(row['n_compared'], 'comparable row')} "
             f"{'is' if row['n_low'] == 1 else 'are'}"
         )
+        low = "Its one comparable row is" if row["n_compared"] == 1 else low
         words.append(f"{level}{low} far under the usual range." if row["n_low"] else level.strip())
     if row["is_dear"]:
         words.append(
@@ -66,13 +67,13 @@ def price_findings(traders: pl.DataFrame) -> pl.DataFrame:
         traders[name].to_numpy()
         for name in ("price_score", "price_ratio", "n_low", "n_compared", "n_under")
     )
-    is_far: Mask = (score <= -_MODERATE) & (ratio <= _NOTABLE)
+    is_far: Mask = (score <= -_WEAK) & (ratio <= _NOTABLE)
     is_consistent = (2 * under > compared) & (compared >= _FEWEST_ROWS)
     is_dear = (score >= _STRONG + 1) & (compared >= _FEWEST_ROWS)
     has_fallen = ~np.isnan(traders["fall_ratio"].to_numpy())
     kinds = [
         (score <= -_STRONG) & (ratio <= _FAR) & is_consistent,
-        (is_far & (is_consistent | (score <= -_STRONG))) | has_fallen,
+        (is_far & (score <= np.where(is_consistent, -_MODERATE, -_STRONG))) | has_fallen,
         is_far | (low > 0) | is_dear,
     ]
     grades = np.select(kinds, GRADES, "")

@@ -1,0 +1,182 @@
+"""Views across traders: single declarations, and what the leads have in common."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from newcomb.base.arrays import only
+from newcomb.base.errors import ColumnError, DataError
+from newcomb.base.words import counted
+from newcomb.detectors.findings import KEYS, Exhibit
+from newcomb.inference.discoveries import q_values
+from newcomb.screening import ranking
+from newcomb.screening.result import ScreenRecord
+
+PARTIES = ("broker", "office", "supplier")
+_FEWEST_LEADS, _FDR = 3, 0.05
+
+
+def _staked(result: ScreenRecord) -> pl.DataFrame:
+    """List every row in which a detector sees money that was not declared."""
+    frames = [
+        own.filter(pl.col("value_gap") > 0)
+        for own in result.marked_rows.values()
+        if "value_gap" in own
+    ]
+    schema = {"trader": pl.String, "row": pl.UInt32, "value": pl.Float64, "value_gap": pl.Float64}
+    return pl.concat([pl.DataFrame(schema=schema), *frames], how="diagonal_relaxed")
+
+
+def shipments(result: ScreenRecord) -> pl.DataFrame:
+    """Rank declarations by the money in their rows. A row without a number stands alone."""
+    rows = _staked(result)
+    rows = rows.with_columns(
+        pl.lit(None, pl.String).alias(name) for name in ("declaration", "file") if name not in rows
+    )
+    keys = [name for name in KEYS if name in rows and name in result.traders]
+    if result.history.excused.height:
+        rows = rows.join(result.history.excused, on=keys, how="anti")
+    number = pl.col("declaration").replace("", None)
+    listed = (
+        rows.filter(~number.is_in(result.history.cleared_declarations).fill_null(False))
+        .sort("value_gap", "file", "row", descending=[True, False, False])
+        .group_by(
+            *keys,
+            whole=number.fill_null(pl.format("{} {}", pl.col("file").fill_null(""), "row")),
+            maintain_order=True,
+        )
+        .agg(
+            pl.col(
+                only(rows, "declaration", "file", "row", "date", "product", "description").columns
+            ).first(),
+            pl.col(only(rows, "value", "reference_value").columns).sum(),
+            n_low_rows=pl.len(),
+            value_at_stake=pl.col("value_gap").sum(),
+        )
+        .join(only(result.traders, *keys, "name"), on=keys, how="left", maintain_order="left")
+        .sort("value_at_stake", descending=True, maintain_order=True)
+    )
+    first = only(listed, "declaration", *keys, "name", "value_at_stake").columns
+    return listed.select(*first, pl.exclude(*first, "whole"))
+
+
+def has_all_rows(result: ScreenRecord) -> bool:
+    """Say whether every row is at hand, as it is after a screen in memory."""
+    return sum(len(own.market) for own in result.at_hand.values()) == result.quality.rows_used
+
+
+def _cells(result: ScreenRecord, column: str) -> pl.DataFrame:
+    """Give every row's trader and place, with its `cell` in a role or a column of the source."""
+    if not has_all_rows(result):
+        raise DataError("what the leads have in common needs every row, so screen them in memory")
+    markets = [own.market for own in result.at_hand.values()]
+    is_role = column in markets[0].rows.text
+    rows = pl.concat(
+        own.rows.to_frame(None, "trader", "file", "row", *[column] * is_role) for own in markets
+    )
+    place = only(rows, "file", "row").columns
+    if not is_role:
+        source = result.source_rows(rows.select(place))
+        if column not in source:
+            raise ColumnError(
+                f"there is no column {column!r}; there are: {', '.join(source.columns[2:])}"
+            )
+        rows = rows.join(source.select(*place, column), on=place)
+    return rows.select("trader", *place, cell=pl.col(column)).filter(pl.col("cell") != "")
+
+
+def _excess(result: ScreenRecord, column: str, chances: pl.DataFrame) -> pl.DataFrame:
+    from scipy.special import bdtrc
+
+    cells, staked = _cells(result, column), _staked(result)
+    place = [name for name in ("file", "row") if name in cells and name in staked]
+    money = (
+        staked.join(chances.filter("is_lead"), on="trader", how="semi")
+        .join(cells, on=place)
+        .group_by("cell")
+        .agg(value_at_stake=pl.col("value_gap").sort().sum())
+    )
+    groups = (
+        cells.select("trader", "cell")
+        .unique()
+        .join(chances, on="trader")
+        .group_by("cell")
+        .agg(
+            n_traders=pl.len(),
+            n_leads=pl.col("is_lead").sum(),
+            expected_leads=pl.col("chance").sum().round(6),
+        )
+        .filter(pl.col("n_traders") >= _FEWEST_LEADS)
+    )
+    leads, traders, expected = (
+        groups[name].to_numpy() for name in ("n_leads", "n_traders", "expected_leads")
+    )
+    # Unequal chances vary less than equal ones, so the binomial tail errs on the safe side.
+    p_values = bdtrc(leads - 1.0, traders.astype(np.int64), np.minimum(expected / traders, 1))
+
+    return (
+        groups.with_columns(
+            q_value=pl.Series(q_values(p_values.astype(np.float64)), dtype=pl.Float64)
+        )
+        .filter(pl.col("q_value") <= _FDR, pl.col("n_leads") >= _FEWEST_LEADS)
+        .join(money, on="cell", how="left")
+        .select(pl.lit(column).alias("column"), pl.col("cell").alias("shared"), pl.exclude("cell"))
+    )
+
+
+def in_common(result: ScreenRecord, columns: Sequence[str]) -> pl.DataFrame:
+    """Find brokers, goods and the like with more leads than their traders' sizes explain."""
+    if not columns:
+        return pl.DataFrame()
+    is_lead = pl.col("rank").is_in(ranking.lead_ranks(result.ranked_findings).tolist())
+    chances = (
+        result.traders.group_by("trader")
+        .agg(is_lead=is_lead.any(), size=pl.col("n_transactions").sum().log(3).floor())
+        .with_columns(chance=pl.col("is_lead").mean().over("size"))
+    )
+    found = [_excess(result, column, chances) for column in columns]
+    return pl.concat(found).sort("q_value", "column", "shared")
+
+
+def usual_in_common(
+    result: ScreenRecord, roles: Sequence[str] = (*PARTIES, "product")
+) -> pl.DataFrame:
+    """Compare by those of these roles that the data have, and by the columns that were named."""
+    if result.saved_common is not None:
+        return result.saved_common
+    held = {role for own in result.at_hand.values() for role in own.market.rows.text}
+    usable = [role for role in roles if role in held and has_all_rows(result)]
+    return in_common(result, list(dict.fromkeys([*usable, *result.compared_columns])))
+
+
+def plan_exhibits(
+    result: ScreenRecord, roles: Sequence[str] = (*PARTIES, "product")
+) -> list[Exhibit]:
+    """Give the tables that go with an audit list, as far as they have anything in them."""
+    history = result.history
+    unmatched = f" {counted(history.unmatched, 'audit')} matched nothing in these data."
+    exhibits = [
+        Exhibit(
+            "Left out after an audit",
+            history.excused,
+            caption="They return to the plan when a finding points at rows after that date.",
+        ),
+        Exhibit(
+            "Hit rate of past audits",
+            history.hit_rates,
+            caption="These are the audited traders who have such a finding now."
+            + unmatched * bool(history.unmatched),
+        ),
+        Exhibit(
+            "What the leads have in common",
+            usual_in_common(result, roles),
+            caption="Each has more leads than its traders' sizes explain. That is no proof.",
+        ),
+        Exhibit(
+            "Declarations to inspect",
+            shipments(result).drop(["file"] * (len(result.quality.files) < 2)),
+            caption="These hold the most value at stake. The figures are those of their low rows.",
+        ),
+    ]
+    return [own for own in exhibits if own.table.height]
