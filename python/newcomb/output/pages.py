@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # These keep a report small and quick, however large the market.
 _SECTIONS, _BESIDE, _LISTED = 10, 20, 300
+# The bars of a timeline, by the most days that it spans.
+_PERIODS = [(100, "1d", "%Y-%m-%d"), (2_200, "1mo", "%Y-%m"), (10**7, "1y", "%Y")]
 _PULLED: tuple[str, ...] = (
     "row",
     "declaration",
@@ -68,7 +70,7 @@ def _timeline(rows: pl.DataFrame, pulled: pl.DataFrame) -> list[Exhibit]:
     if "date" not in rows or not (days := rows["date"].drop_nulls()).len():
         return []
     first, last = days.sort()[[0, -1]]
-    step, form = ("1mo", "%Y-%m") if (last - first).days < 2_200 else ("1y", "%Y")
+    step, form = next(own[1:] for own in _PERIODS if (last - first).days < own[0])
     start = pl.col("date").dt.truncate(step)
     periods = rows.select(date=pl.date_range(start.min(), start.max(), step))
 

@@ -8,6 +8,7 @@ import polars as pl
 from newcomb.base.arrays import only
 from newcomb.base.errors import ColumnError, DataError
 from newcomb.base.words import counted
+from newcomb.data.rows import Rows
 from newcomb.detectors.findings import KEYS, Exhibit
 from newcomb.inference.discoveries import q_values
 from newcomb.screening import ranking
@@ -66,39 +67,49 @@ def has_all_rows(result: ScreenRecord) -> bool:
     return sum(len(own.market) for own in result.at_hand.values()) == result.quality.rows_used
 
 
-def _cells(result: ScreenRecord, column: str) -> pl.DataFrame:
-    """Give every row's trader and place, with its `cell` in a role or a column of the source."""
+def _users(rows: Rows, role: str) -> pl.DataFrame:
+    """List each trader once with each of its cells. Codes are paired first, since text is slow."""
+    traders, cells = rows.text["trader"], rows.text[role]
+    pairs = pl.Series(traders.codes.astype(np.uint64) << 32 | cells.codes).unique().to_numpy()
+    return pl.DataFrame(
+        {
+            "trader": traders.names.gather(pairs >> 32),
+            "cell": cells.names.gather(pairs & 0xFFFF_FFFF),
+        }
+    )
+
+
+def _cells(result: ScreenRecord, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Give the traders, and the rows at stake, with their `cell` in a role or a source column."""
     if not has_all_rows(result):
         raise DataError("what the leads have in common needs every row, so screen them in memory")
-    markets = [own.market for own in result.at_hand.values()]
-    is_role = column in markets[0].rows.text
-    rows = pl.concat(
-        own.rows.to_frame(None, "trader", "file", "row", *[column] * is_role) for own in markets
-    )
+    every, staked = [own.market.rows for own in result.at_hand.values()], _staked(result)
+    if column in every[0].text:
+        cells = pl.col(column) if column in staked else pl.lit("")
+        return pl.concat(_users(own, column) for own in every), staked.with_columns(cell=cells)
+    rows = pl.concat(own.to_frame(None, "trader", "file", "row") for own in every)
     place = only(rows, "file", "row").columns
-    if not is_role:
-        source = result.source_rows(rows.select(place))
-        if column not in source:
-            raise ColumnError(
-                f"there is no column {column!r}; there are: {', '.join(source.columns[2:])}"
-            )
-        rows = rows.join(source.select(*place, column), on=place)
-    return rows.select("trader", *place, cell=pl.col(column)).filter(pl.col("cell") != "")
+    source = result.source_rows(rows.select(place))
+    if column not in source:
+        raise ColumnError(
+            f"there is no column {column!r}; there are: {', '.join(source.columns[2:])}"
+        )
+    source = source.select(*place, cell=pl.col(column))
+    return rows.join(source, on=place), staked.join(source, on=only(staked, *place).columns)
 
 
 def _excess(result: ScreenRecord, column: str, chances: pl.DataFrame) -> pl.DataFrame:
     from scipy.special import bdtrc
 
-    cells, staked = _cells(result, column), _staked(result)
-    place = [name for name in ("file", "row") if name in cells and name in staked]
+    cells, staked = _cells(result, column)
     money = (
         staked.join(chances.filter("is_lead"), on="trader", how="semi")
-        .join(cells, on=place)
         .group_by("cell")
         .agg(value_at_stake=pl.col("value_gap").sort().sum())
     )
     groups = (
         cells.select("trader", "cell")
+        .filter(pl.col("cell") != "")
         .unique()
         .join(chances, on="trader")
         .group_by("cell")
@@ -135,8 +146,11 @@ def in_common(result: ScreenRecord, columns: Sequence[str]) -> pl.DataFrame:
         .agg(is_lead=is_lead.any(), size=pl.col("n_transactions").sum().log(3).floor())
         .with_columns(chance=pl.col("is_lead").mean().over("size"))
     )
-    found = [_excess(result, column, chances) for column in columns]
-    return pl.concat(found).sort("q_value", "column", "shared")
+    for column in set(columns) - set(result.excesses):
+        result.excesses[column] = _excess(result, column, chances)
+    return pl.concat(result.excesses[column] for column in columns).sort(
+        "q_value", "column", "shared"
+    )
 
 
 def usual_in_common(

@@ -63,6 +63,8 @@ class ScreenRecord:
     """The currency of all values, if the data state one and have no other."""
     saved_common: pl.DataFrame | None = None
     """What the leads have in common, in a result that no longer has every row."""
+    excesses: dict[str, pl.DataFrame] = field(default_factory=dict)
+    """The same for each column that has been looked at, since that takes a pass over the rows."""
     source: Source | None = None
     """Where the rows' other columns can be looked up."""
     history: History = field(default_factory=History)
