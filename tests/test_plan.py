@@ -134,6 +134,12 @@ def test_audited_traders_leave_the_plan_until_there_is_new_evidence(screened, tm
     assert nc.ScreenResult.load(tmp_path / "saved").audit_list().equals(result.audit_list())
     assert set(result.shipments()["trader"]) == {"C1", "C3"}
     assert screened.audit_list().height == 4
+    path.write_text("trader,date,outcome\nC0,01/12/2026,cleared\nC1,31/03/2026,cleared\n")
+    assert screened.with_audits(path).history.excused["date"].to_list() == [dt.date(2026, 12, 1)]
+    with pytest.raises(nc.AmbiguityError, match="'01/12/2026' reads in two ways"):
+        screened.with_audits({"trader": ["C0"], "date": ["01/12/2026"], "outcome": ["cleared"]})
+    stamped = {"trader": ["C0"], "date": [dt.datetime(2026, 12, 1, 9)], "outcome": ["cleared"]}
+    assert screened.with_audits(stamped).history.excused.height == 1
     path.write_text(AUDITS + "C3;;;maybe\n")
     with pytest.raises(nc.DataError, match="row 8: the outcome must be fraud, cleared or trusted"):
         screened.with_audits(path)

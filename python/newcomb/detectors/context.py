@@ -15,7 +15,7 @@ from newcomb.detectors.findings import KEYS
 from newcomb.reading.market import Market
 
 Outcome = TypeVar("Outcome")
-_PLOTTED_ROWS = 600
+_PLOTTED_ROWS = 400
 
 
 class Revisit(Protocol):

@@ -88,6 +88,16 @@ def _fitting(cells: Collection[str], is_all: bool) -> list[str]:
     return list(spans)
 
 
+def days_of(cells: list[str | None], place: str) -> list[date | None]:
+    """Read a short column of dates whole, and refuse one that reads in two ways."""
+    filled = set(filter(None, cells))
+    first, *others = _fitting(filled, is_all=True)
+    for cell in sorted(filled):
+        if any(readings(cell).get(order) != readings(cell).get(first) for order in others):
+            raise AmbiguityError(f"{place}: {cell!r} reads in two ways, so write it as 2026-03-25")
+    return [readings(cell).get(first) if cell else None for cell in cells]
+
+
 class Dates:
     """The dates of one table."""
 

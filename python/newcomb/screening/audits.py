@@ -8,6 +8,7 @@ from newcomb import _core
 from newcomb.base.arrays import Record, only
 from newcomb.base.errors import ColumnError, DataError
 from newcomb.detectors.findings import GRADES, KEYS
+from newcomb.reading.dates import days_of
 from newcomb.screening.history import History
 from newcomb.screening.result import ScreenRecord
 
@@ -33,14 +34,18 @@ def _validated(table: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(row=table["row"] if "row" in table else pl.int_range(1, pl.len() + 1))
     cells = cells.filter(pl.any_horizontal(pl.col(_COLUMNS).is_not_null()))
     audits = cells.with_columns(
-        pl.col("date").str.head(10).str.to_date("%Y-%m-%d", strict=False),
+        pl.Series(
+            "date",
+            days_of(cells["date"].str.replace(r"[ T]\d+:.*", "").to_list(), "past audits"),
+            pl.Date,
+        ),
         pl.col("outcome")
         .str.to_lowercase()
         .replace_strict(_OUTCOMES, default=None, return_dtype=pl.String),
     )
     faults = {
         "outcome": (audits["outcome"].is_null(), "fraud, cleared or trusted"),
-        "date": (audits["date"].is_null() & cells["date"].is_not_null(), "written as 2026-03-25"),
+        "date": (audits["date"].is_null() & cells["date"].is_not_null(), "one such as 2026-03-25"),
     }
     for name, (is_bad, rule) in faults.items():
         for row in cells.filter(is_bad).head(1).to_dicts():
