@@ -59,6 +59,12 @@ def _spare_foreign(path: Path) -> None:
         )
 
 
+def check_suffix(path: Path, suffixes: Sequence[str]) -> None:
+    """Refuse a name that has none of these endings, if any are given."""
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise OptionError(f"{path}: the name must end in {' or '.join(suffixes)}")
+
+
 def check_outputs(
     outputs: Sequence[tuple[Path | None, Sequence[str]]], inputs: Iterable[Path] = ()
 ) -> None:
@@ -70,8 +76,7 @@ def check_outputs(
     for path, suffixes in outputs:
         if path is None:
             continue
-        if suffixes and path.suffix.lower() not in suffixes:
-            raise OptionError(f"{path}: the name must end in {' or '.join(suffixes)}")
+        check_suffix(path, suffixes)
         with _failing_as(path):
             for other, role in taken.items():
                 if path.resolve() == other.resolve() or (

@@ -8,8 +8,7 @@ import polars as pl
 
 from newcomb import _core
 from newcomb.base.arrays import TableLike, as_floats, as_frame
-from newcomb.base.errors import OptionError
-from newcomb.base.files import atomically, overwriting
+from newcomb.base.files import atomically, check_suffix, overwriting
 from newcomb.base.fork import uses_polars_threads
 from newcomb.base.own import MAKER, has_own_headings
 from newcomb.output.tables import excel_format
@@ -43,8 +42,7 @@ def write(frame: TableLike, path: str | Path, *, overwrite: bool = False) -> Non
 
 def write_sheets(sheets: Mapping[str, pl.DataFrame], path: Path) -> None:
     """Write all sheets to a workbook, or the first to a format that holds one table."""
-    if path.suffix.lower() not in TABLE_SUFFIXES:
-        raise OptionError(f"{path}: the name must end in {' or '.join(TABLE_SUFFIXES)}")
+    check_suffix(path, TABLE_SUFFIXES)
     frame, suffix = next(iter(sheets.values())), path.suffix.lower()
     with atomically(path) as file:
         if suffix == ".xlsx":
