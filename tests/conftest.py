@@ -2,9 +2,11 @@ from pathlib import Path
 
 import matplotlib
 import newcomb as nc
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 from newcomb.cli import main
+from python_calamine import CalamineWorkbook
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -49,6 +51,8 @@ def result(frame):
 @pytest.fixture(autouse=True)
 def families_as_they_were():
     """Forget the classes that a test defines, so that no later test sees them in a schema."""
+    # The built-in members load with this class, and must not be forgotten with a test's own.
+    assert nc.Study
     families = [
         nc.Detector,
         nc.Strategy,
@@ -77,3 +81,21 @@ def run(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+def sheets_of(path):
+    """Read a workbook back with another library than the one that wrote it."""
+    book = CalamineWorkbook.from_path(path)
+    cells = {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+        for name in book.sheet_names
+    }
+    return {
+        name: pl.DataFrame(
+            [[None if cell == "" else cell for cell in row] for row in rows],
+            headings,
+            orient="row",
+            infer_schema_length=None,
+        )
+        for name, (headings, *rows) in cells.items()
+    }

@@ -152,13 +152,13 @@ def test_names_cannot_drive_the_terminal(run, tmp_path):
 def test_check_and_the_built_in_tables(run, frame):
     frame.write_csv("m.csv")
     status, output, _ = run(
-        "check", "m.csv", "--value", "value", "--out", "t.csv", "--replicates", 100
+        "check", "m.csv", "--value", "value", "--out", "t.csv", "--replicates", 100, "--full"
     )
     assert status == 0
     assert re.search(r"Observed +Benford +EL +BEL", output)
     assert {"kuiper", "sum_invariance", "mantissa_arc"} <= set(pl.read_csv("t.csv")["test"])
     assert "0.673" in run("study", "grendar-table-a3")[1]
-    assert len(run("study", "--list")[1].splitlines()) == 11
+    assert len(run("study", "--list")[1].splitlines()) == 12
 
 
 def python(code):

@@ -253,8 +253,9 @@ def test_check_finds_the_bad_month_and_its_rows():
     assert list(found.laws) == ["Benford", "EL", "BEL"]
     assert "departs strongly" in found.verdict
     assert (found.periods["p_value"] < 0.001).to_list() == [False, True]
-    assert found.suspect_digits == 49
-    assert set(range(1501, 1701)) <= set(found.suspect_rows["row"])
+    (excess,) = found.excesses
+    assert (excess.name, excess.band) == ("49", (4900, 5000))
+    assert set(range(1501, 1701)) <= set(found.rows_behind(excess)["row"])
     assert nc.check([1000]).verdict.startswith("No verdict is possible")
 
 

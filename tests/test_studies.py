@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -8,8 +9,9 @@ import newcomb as nc
 import numpy as np
 import polars as pl
 import pytest
+from matplotlib.figure import Figure
 
-from tests.conftest import ROOT
+from tests.conftest import ROOT, sheets_of
 
 SMALL = """
 count = 3000
@@ -19,22 +21,6 @@ contaminations = [{ kind = "dirac", tau = 0.3, share = 0.1 }]
 traders = [{ kind = "grid", m = [2, 10], n = [40] }, "real"]
 market = { kind = "synthetic", traders = 200, goods = 40 }
 """
-
-# Power at tau 0.2, 0.5 and 0.8, with 10% fraudsters, of V1 and of the two-stage test.
-PAPER_POWER = {
-    3: {
-        50: [0.030, 0.200, 0.574, 0.000, 0.019, 0.133],
-        100: [0.043, 0.425, 0.924, 0.002, 0.063, 0.539],
-        200: [0.097, 0.801, 1, 0.005, 0.345, 0.959],
-        500: [0.281, 1, 1, 0.029, 0.928, 1],
-    },
-    4: {
-        50: [0.696, 0.996, 1, 0.555, 1, 1],
-        100: [0.891, 1, 1, 0.980, 1, 1],
-        200: [0.967, 1, 1, 1, 1, 1],
-        500: [1] * 6,
-    },
-}
 
 
 def variant(name, **changes):
@@ -50,16 +36,18 @@ def assert_close(ours, ours_count, theirs, their_count):
 
 @pytest.mark.parametrize("table", [3, 4])
 def test_power_tables(table):
-    rates = variant(f"cerioli-table-{table}", shares=[1], count=4_000).sort("n", "test", "tau")
-    for n, printed in PAPER_POWER[table].items():
-        assert_close(rates.filter(n=n)["power"], 4_000, printed, 1_000)
+    study = dict(nc.load_study(f"cerioli-table-{table}")) | {"shares": [0.1], "count": 5_000}
+    result = nc.run_study(nc.Study.parse(study))
+    rates = result.rates
+    assert result.beside_paper.height == 2 * 4 * 2 * 3
+    assert result.beside_paper["z"].abs().max() < 3.5
     # Measured with Benford's law as the genuine one: n = 50, 100, 200, 500 of V1, then of two-
     # stage.
     tau, independent = {
         3: (0.5, [0.195, 0.42, 0.82, 0.999, 0.015, 0.073, 0.34, 0.93]),
         4: (0.2, [0.69, 0.875, 0.967, 1, 0.53, 0.974, 1, 1]),
     }[table]
-    assert_close(rates.filter(tau=tau).sort("test", "n")["power"], 4_000, independent, 10_000)
+    assert_close(rates.filter(tau=tau).sort("test", "n")["power"], 500, independent, 10_000)
 
 
 def test_sizes_at_large_m():
@@ -189,3 +177,107 @@ def test_the_published_schema_is_current(run):
     assert json.loads(run("study", "--schema")[1]) == json.loads(
         (ROOT / "docs/study.schema.json").read_text()
     )
+
+
+def test_the_gap_from_the_paper_counts_the_error_of_both_sides(run, tmp_path):
+    assert run("study", "cerioli-table-1", "--write", "own.toml")[0] == 0
+    (path := tmp_path / "own.toml").write_text(
+        path.read_text().replace("1, 5, 10, 20, 40, 80, 100, 200, 500", "1, 7")
+    )
+    assert "not replaced" in run("study", "cerioli-table-1", "--write", "own.toml")[2]
+    status, text, _ = run("study", "own.toml", "--count", 2_000, "--out", "rates.xlsx")
+    sheets = sheets_of(tmp_path / "rates.xlsx")
+    assert (status, set(sheets["Rates"]["n_honest"])) == (0, {2_000})
+    printed = sheets["Beside the paper"]
+    assert printed["paper"].to_list() == [0.053, 0.024, 0.071, 0.049, 0.094, 0.07, 0.132, 0.103]
+    ours = printed["ours"][0]
+    pooled = (ours * 2_000 + 0.053 * 85_500) / 87_500
+    gap = (ours - 0.053) / np.sqrt(pooled * (1 - pooled) * (1 / 2_000 + 1 / 85_500) + 1e-6 / 12)
+    assert printed["z"][0] == pytest.approx(gap)
+    assert f"the paper  0.053 [{gap:+.1f}]" in text
+    assert "fitted to the paper" in text
+
+
+def test_a_screen_is_measured_by_its_flags_its_leads_and_its_plan():
+    class EveryTenth(nc.Detector):
+        """Picks by name, so that what it picks is known."""
+
+        def score(self, part, state):
+            grades = {"0": "strong", "1": "moderate", "2": "weak"}
+            names = [name for name in part.traders.names if name[-1] in grades]
+            return nc.Findings(
+                [{"trader": one, "grade": grades[one[-1]], "reason": "."} for one in names]
+            )
+
+    study = nc.Study(
+        traders=nc.HabitTraders(habit="none", n=20),
+        contaminations=nc.DiracFraud(share=1),
+        screens=EveryTenth(),
+        screen_size=100,
+        audits=[5, 50],
+        count=300,
+        honest_count=250,
+        market=nc.SyntheticMarket(traders=10),
+    )
+    rates = nc.run_study(study).rates
+    assert rates["decision"].to_list() == ["flag", "lead", "plan of 5", "plan of 50"] * 2
+    honest, cheats = rates.partition_by("contamination")
+    assert honest["size"].to_list() == cheats["power"].to_list() == [0.1, 0.2, 0.05, 0.3]
+    assert (set(honest["n_honest"]), set(honest["fdr"]), set(cheats["fdr"])) == ({300}, {1}, {0})
+    assert set(cheats["precision"]) == {1}
+
+
+def test_the_default_screen_keeps_its_false_discovery_rate_and_finds_fraud(small, run):
+    small.write_text(
+        """
+        traders = { kind = "habit", habit = "invoice", share = 0.1, n = 100 }
+        contaminations = { kind = "dirac", tau = 0.4, share = 0.05 }
+        screens = ["default", { fdr = 0.2, evidence = false }]
+        screen_size = 400
+        count = 4_000
+        """
+    )
+    status, text, error = run("study", small, "--out", "rates.csv", "--report", "rates.html")
+    assert (status, error) == (0, "")
+    rates = pl.read_csv(small.with_name("rates.csv")).filter(test="screen")
+    flag, _, plan = rates.to_dicts()
+    assert flag["fdr"] <= 0.05 + 3 * flag["fdr_se"]
+    assert flag["power"] > 0.8
+    # There are as many fraudsters in each market as there are places in the plan.
+    assert plan["precision"] == plan["power"] > 0.9
+    assert f"{plan['precision']:.3f}" in text
+
+
+def test_curves_are_those_of_the_kept_p_values_and_survive_a_checkpoint(small, tmp_path):
+    study = nc.Study.parse(dict(nc.load_study(small)) | {"keep_p_values": True, "taus": [0.1, 0.3]})
+    result = nc.run_study(study, checkpoint=tmp_path / "log")
+    cell = {"traders": "m=10, n=40", "test": "asymptotic", "tau": 0.1}
+    kept = result.p_values.filter(**cell)
+    assert (kept.height, kept["fraudster"].sum()) == (3_000, 300)
+    for level, size, power in result.curves.filter(**cell)["level", "size", "power"].iter_rows():
+        shares = kept.group_by("fraudster").agg((pl.col("p_value") <= level).mean())
+        assert shares.sort("fraudster")["p_value"].to_list() == pytest.approx([size, power])
+    resumed = nc.run_study(study, checkpoint=tmp_path / "log")
+    assert resumed.p_values.equals(result.p_values)
+    assert resumed.curves.equals(result.curves)
+
+    power = result.plot_power(Figure().subplots(), traders="m=10, n=40", level=0.01)
+    drawn = {line.get_label(): line.get_ydata().tolist() for line in power.lines}
+    expected = result.rates.filter(traders="m=10, n=40", level=0.01, test="asymptotic")["power"]
+    assert (drawn["asymptotic"], len(power.collections)) == (expected.to_list(), 2)
+    roc = result.plot_roc(Figure().subplots(), **cell).lines[0]
+    assert roc.get_xydata()[-1].tolist() == [1, 1]
+    result.report(tmp_path / "study.html")
+    for heading in ("Power over tau", "Size against the nominal level", "ROC curves"):
+        assert heading in (tmp_path / "study.html").read_text()
+
+
+def test_a_screen_shows_other_tests_side_by_side_and_decides_as_before(frame, run, tmp_path):
+    compared = nc.screen(frame, compare_tests=["asymptotic", "basket"], partition_rows=9_000)
+    plain = nc.screen(frame)
+    assert compared.traders.select(plain.traders.columns).equals(plain.traders)
+    alone = nc.screen(frame, "asymptotic").traders.join(compared.traders, on="trader")
+    assert alone["p_value"].equals(alone["asymptotic_p_value"])
+    frame.write_csv(tmp_path / "m.csv")
+    text = run("screen", "m.csv", "--compare-test", "market", "--compare-test", "basket")[1]
+    assert re.search(r"p-value +q-value +Market p +Basket p", text)

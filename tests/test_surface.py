@@ -56,7 +56,7 @@ def test_keywords_flags_and_the_form_follow_the_models(run):
         "kind"
     }
     for name in {*settings, *FileOptions.model_fields, *of_tests}:
-        assert {name.replace("_", "-"), name.removesuffix("s")} & flags, name
+        assert {name.replace("_", "-"), name.replace("_", "-").removesuffix("s")} & flags, name
 
 
 def test_every_option_of_a_test_has_a_flag_that_reaches_it(run, frame):

@@ -27,7 +27,6 @@ __all__ = [
     "configure",
     "count_codes",
     "currencies",
-    "decimals_used",
     "floats",
     "last_two",
     "leads",
@@ -45,6 +44,7 @@ __all__ = [
     "text_lengths",
     "text_ranks",
     "tidied",
+    "usual_decimals",
     "without_noise",
     "workbook",
 ]
@@ -251,7 +251,7 @@ def recode(codes: _U32, table: _U32) -> _U32: ...
 def most_repeated(ordered: _F64, top: int) -> _Repeats: ...
 def summation(values: _F64, digits: str) -> _F64: ...
 def second_order(ordered: _F64, digits: str) -> _U64: ...
-def decimals_used(values: _F64, most: int) -> int: ...
+def usual_decimals(values: _F64, most: int) -> int: ...
 def last_two(values: _F64, decimals: int, fewest_units: int) -> _ByLength:
     """Count the last digit pairs of the values under `fewest_units`, and of the rest."""
 

@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self, Unpack
 
 from newcomb.base.arrays import ColumnLike, Record, TableLike
+from newcomb.base.files import check_suffix
 from newcomb.base.fork import uses_polars_threads
-from newcomb.inference.check import CheckRecord, CheckSettings, analyse
+from newcomb.inference.check import CheckSettings, analyse
+from newcomb.inference.checked import CheckRecord
 from newcomb.inference.conformance import Method, fit_sample
 from newcomb.inference.diagnostics import Period
 from newcomb.inference.fit import FitRecord
@@ -93,17 +95,28 @@ def conformance(
 
 
 class CheckResult(CheckRecord):
-    """What `check` returns: a `verdict` in plain words, a `table` of tests, and each analysis.
+    """What `check` returns: a `verdict` in plain words, and the `excesses` to look at.
 
-    An analysis with no verdict is None or absent, and `skipped` says why.
+    `rows_behind` lists the rows of an excess, and `table` has every test. An analysis with no
+    verdict is None or absent, and `skipped` says why.
     """
 
     @uses_polars_threads
     def report(self, path: str | Path) -> None:
         """Write a self-contained HTML report to `path`."""
-        from newcomb.output.pages import check_page, write_page
+        from newcomb.output.check_page import check_page
+        from newcomb.output.pages import write_page
 
         write_page(check_page(self), Path(path))
+
+    @uses_polars_threads
+    def workbook(self, path: str | Path) -> None:
+        """Write the working papers to an .xlsx file at `path`."""
+        from newcomb.output.check_papers import check_sheets
+        from newcomb.output.writer import write_sheets
+
+        check_suffix(Path(path), (".xlsx",))
+        write_sheets(check_sheets(self), Path(path))
 
     def __repr__(self) -> str:
         return f"<CheckResult: {self.verdict}>"
@@ -111,7 +124,7 @@ class CheckResult(CheckRecord):
     def _repr_html_(self) -> str:
         from newcomb.output.notebook import table_html
 
-        return table_html(self.verdict, self.table)
+        return table_html(self.verdict, self.table, [own.sentence for own in self.excesses])
 
 
 @uses_polars_threads
@@ -122,15 +135,19 @@ def check(
     digits: Digits = "first",
     law: DigitLaw | str = "benford",
     sign: Sign = "positive",
+    minimum: float | None = None,
+    maximum: float | None = None,
     period: Period | None = None,
     replicates: int = 2_000,
     seed: int = 0,
     **reading: Unpack[MarketKeywords],
 ) -> CheckResult:
-    """Run every statistic and diagnostic on one column, with Benford, EL and BEL side by side.
+    """Give a verdict on the digits of one column, and find the amounts behind each excess.
 
     Args:
         data: A column, a table, or the result of `scan`.
+        by: A column, such as the vendor, each of whose texts is tested too.
+        decimals: The decimal place at which the values end. By default it is found out.
 
     >>> check([1.013**power for power in range(5_000)]).verdict[:69]
     'First digit of 5,000 values against Benford: consistent with the law '
@@ -140,6 +157,8 @@ def check(
             "digits": digits,
             "law": law,
             "sign": sign,
+            "minimum": minimum,
+            "maximum": maximum,
             "period": period,
             "replicates": replicates,
             "seed": seed,

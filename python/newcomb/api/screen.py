@@ -28,6 +28,7 @@ def screen(
     test: Strategy | str | None = None,
     *,
     detectors: Sequence[Detector | str] | None = None,
+    compare_tests: Sequence[Strategy | str] | None = None,
     fdr: float | None = None,
     alpha: float | None = None,
     min_transactions: int | None = None,
@@ -68,6 +69,7 @@ def screen(
     chosen = without_none(
         test=test, detectors=detectors, fdr=fdr, alpha=alpha, min_transactions=min_transactions,
         seed=seed, evidence=evidence, thresholds=thresholds, duty_rate=duty_rate,
+        compare_tests=compare_tests,
     )  # fmt: skip
     settings = ScreenSettings.parse(dict(settings or {}) | chosen)
     if not (isinstance(partition_rows, int) and partition_rows > 0):

@@ -3,7 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+import polars as pl
+
 from newcomb.base import runtime
+from newcomb.base.arrays import Record
+from newcomb.base.errors import OptionError
 from newcomb.base.fork import uses_polars_threads
 from newcomb.reading.market import MarketLike, as_market
 from newcomb.studies.config import Study
@@ -16,11 +20,12 @@ if TYPE_CHECKING:
 
 
 class StudyResult(StudyRecord):
-    """What `run_study` returns: one row of `rates` per cell, test and level.
+    """What `run_study` returns: `rates` for each cell, under each test and each screen.
 
-    `size` is the share of honest traders rejected, `power` that of fraudsters, and `fpr`, as in the
-    paper, the share of rejections that are wrong. Each has its Monte Carlo standard error,
-    sqrt(r (1 - r)/R). Real traders that are used several times count once in R.
+    `size` is the share of honest traders who are picked, and `power` that of fraudsters. `fpr` is,
+    as in the paper, the share of picks that are wrong, and `precision` is the rest. A screen's
+    `fdr` is the mean share of wrong picks in a screened market. Each has its Monte Carlo standard
+    error. Real traders that are used several times count once in it.
     """
 
     def plot(
@@ -30,6 +35,29 @@ class StudyResult(StudyRecord):
         from newcomb.output.plots import plot_study
 
         return plot_study(self.rates, rate, ax)
+
+    @uses_polars_threads
+    def plot_power(
+        self, ax: "Axes | None" = None, over: Literal["tau", "n"] = "tau", **only: object
+    ) -> "Axes":
+        """Draw power curves `over` tau or n, on `ax` or new axes. `only` picks cells, as n=100."""
+        from newcomb.output.plots import plot_power
+
+        return plot_power(_only(self.rates, only), over, ax)
+
+    @uses_polars_threads
+    def plot_size(self, ax: "Axes | None" = None, **only: object) -> "Axes":
+        """Draw size against the nominal level, on `ax` or new axes. `only` picks cells."""
+        from newcomb.output.plots import plot_size
+
+        return plot_size(_only(self.curves, only), ax)
+
+    @uses_polars_threads
+    def plot_roc(self, ax: "Axes | None" = None, **only: object) -> "Axes":
+        """Draw ROC curves, on `ax` or new axes. `only` picks cells. A screen is a point."""
+        from newcomb.output.plots import plot_roc
+
+        return plot_roc(_only(self.curves, only), _only(self.rates, only), ax)
 
     @uses_polars_threads
     def report(self, path: str | Path) -> None:
@@ -45,6 +73,12 @@ class StudyResult(StudyRecord):
         from newcomb.output.notebook import table_html
 
         return table_html(self.study.name, self.rates)
+
+
+def _only(frame: pl.DataFrame, wanted: Record) -> pl.DataFrame:
+    if strange := set(wanted) - set(frame.columns):
+        raise OptionError(f"{strange.pop()}: the rates have no such column")
+    return frame.filter(**wanted) if wanted else frame
 
 
 def run_study(

@@ -17,6 +17,7 @@ _HEADINGS = (
     ("n_traders", "reference_price"),
     ("n_low_rows", "value_at_stake"),
     ("contamination", "power_se"),
+    ("contamination", "fraudster", "p_value"),
     ("format", "format_version"),
 )
 _GLANCE = 2**16

@@ -121,13 +121,13 @@ def overlap(
     """
     threads, stopping = _settings.get()[0], threading.Event()
 
-    def stop_if_asked(_: int) -> None:
+    def stop_if_asked(*_: object) -> None:
         if stopping.is_set():
             raise CancelledError
 
     def run(item: Item) -> Outcome:
-        _core.configure(threads, stop_if_asked)
-        return task(item, *shared)
+        with running(threads or None, stop_if_asked), _core_reports(stop_if_asked):
+            return task(item, *shared)
 
     pool = ThreadPoolExecutor(1 if threads == 1 else 2)
     try:

@@ -22,7 +22,7 @@ COMMANDS = {
     "case": "write the case file of one trader",
     "fit": "learn a market's prices, and save them as a model",
     "score": "price new declarations against a model",
-    "check": "run every test and diagnostic on one column",
+    "check": "test the digits of one column, and write working papers",
     "simulate": "write a market with known fraudsters",
     "study": "estimate size and power over a grid of conditions",
     "serve": "run the web application, on this computer only",

@@ -24,6 +24,8 @@ REASONS = (
     "no date",
     "outside the dates",
     "other currency",
+    "under the minimum",
+    "over the maximum",
 )
 QUOTED_ROLES = ("trader", "product", "quantity", "value")
 

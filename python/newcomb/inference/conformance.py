@@ -10,7 +10,7 @@ import numpy as np
 from newcomb import _core
 from newcomb._core import StoppingRule
 from newcomb.base import limits
-from newcomb.base.arrays import ColumnLike, Floats, Ints, as_floats, as_series
+from newcomb.base.arrays import ColumnLike, Ints, as_floats, as_series
 from newcomb.base.errors import DataError, NoVerdictError, OptionError
 from newcomb.base.model import tidy_name
 from newcomb.inference.comparisons import Comparisons
@@ -78,14 +78,8 @@ def fit_sample(
         observed, set_aside = sample.testable_counts(digits), sample.set_aside
     else:
         (observed, digits), set_aside = _checked_counts(counts, stated if digits else None), {}
-    return fit_counts(
-        observed,
-        _measure(digits, statistic, law, power),
-        method,
-        StoppingRule(replicates),
-        seed,
-        set_aside,
-    )
+    measure = _measure(digits, statistic, law, power)
+    return fit_counts(observed, measure, method, StoppingRule(replicates), seed, set_aside)
 
 
 def _whole_numbers(column: ColumnLike) -> Ints:
@@ -133,10 +127,12 @@ def require_some(n: int) -> None:
         )
 
 
-def monte_carlo_p(test: _core.Test, rule: StoppingRule) -> Floats:
-    """Give the p-value of each of one sample's scores."""
-    p_values: Floats = Comparisons.run(test, _SOLE_SAMPLE, rule).p_values[0]
-    return p_values
+def monte_carlo_p(test: _core.Test, rule: StoppingRule) -> list[tuple[float, bool]]:
+    """Give the p-value of each of one sample's scores, and whether no replicate reached it."""
+    outcome = Comparisons.run(test, _SOLE_SAMPLE, rule)
+    return list(
+        zip(outcome.p_values[0].tolist(), (outcome.exceedances[0] == 0).tolist(), strict=True)
+    )
 
 
 def fit_counts(
@@ -164,9 +160,9 @@ def fit_counts(
     if method == "asymptotic" and measure.statistic == "bayes_factor":
         raise OptionError("method: the Bayes factor has no limiting law")
     if method == "asymptotic" and has_formula:
-        p_value = measure.chi_square_tail(score)
+        p_value, at_limit = float(measure.chi_square_tail(score)[0]), False
     else:
-        p_value = monte_carlo_p(
+        ((p_value, at_limit),) = monte_carlo_p(
             _core.Test.of_counts(narrow, measure.scorer(), seed, method == "asymptotic"), rule
         )
     statistic = float(measure.reported(score)[0])
@@ -174,7 +170,7 @@ def fit_counts(
     return FitRecord(
         measure.statistic_name,
         statistic,
-        float(p_value[0]),
+        p_value,
         method,
         spoken(digits),
         labels(digits),
@@ -182,6 +178,7 @@ def fit_counts(
         expected,
         law,
         set_aside,
+        at_limit=at_limit,
     )
 
 
@@ -193,7 +190,7 @@ def significand_fits(sample: Sample, replicates: int, seed: int) -> dict[str, Fi
     q, distance = scores["sum_invariance"], scores["fractional_significand"]
     # A replicate has 9,000 cells, so a p-value that is plainly large stops early.
     rule = StoppingRule(replicates, stop_at=200)
-    p_values = monte_carlo_p(_core.Test.of_significands(sample.values, seed), rule).tolist()
+    p_values = monte_carlo_p(_core.Test.of_significands(sample.values, seed), rule)
     # Both gaps are scaled as Cohen's w is: a Kolmogorov distance D goes with a w of at least 2D.
     effects = [
         math.sqrt(max(0, q - 9) / len(sample)),
@@ -208,9 +205,9 @@ def significand_fits(sample: Sample, replicates: int, seed: int) -> dict[str, Fi
     )
     return {
         name: FitRecord(
-            name, statistic, p_value, "monte_carlo", "significand", *first_digits, effect
+            name, statistic, p_value, "monte_carlo", "significand", *first_digits, effect, at_limit
         )
-        for name, statistic, p_value, effect in zip(
+        for name, statistic, (p_value, at_limit), effect in zip(
             get_args(SignificandStatistic), (q, distance), p_values, effects, strict=True
         )
     }

@@ -41,6 +41,8 @@ class LastDigits:
     statistic: float | None
     p_value: float | None
     effect_size: float | None
+    at_limit: bool = False
+    """Whether no replicate reached the statistic, so that the p-value is an upper bound."""
 
 
 def last_digits(
@@ -56,8 +58,8 @@ def last_digits(
     Args:
         values: A column of numbers.
         width: How many digits are counted.
-        decimals: The decimal place at which the values end. By default it is the units if all are
-            whole, and otherwise tenths or cents.
+        decimals: The decimal place at which the values end. By default it is the units, tenths
+            or cents, whichever first writes 19 values in 20.
         sign: Whether the "positive" values count, the "negative" ones or "both".
         seed: Fixes a simulated p-value.
 
@@ -67,7 +69,7 @@ def last_digits(
     if width not in (1, 2) or not (decimals is None or 0 <= decimals <= 9):
         raise OptionError("width must be 1 or 2, and decimals from 0 to 9")
     sample, cells = Sample.of(values, sign), 10**width
-    decimals = _core.decimals_used(sample.values, 2) if decimals is None else decimals
+    decimals = _core.usual_decimals(sample.values, 2) if decimals is None else decimals
     pairs = _core.last_two(sample.values, decimals, 10 * cells)
     short, long = (
         own.astype(np.int64).reshape(-1, cells).sum(axis=0)
@@ -90,12 +92,12 @@ def last_digits(
         from scipy.special import chdtrc
 
         p_value = max(float(chdtrc(cells - 1, statistic)), np.finfo(np.float64).tiny)
+        at_limit = False
     else:
         test = _core.Test.of_counts(long.astype(np.uint32), scorer, seed, limiting=False)
-        p_value = float(monte_carlo_p(test, StoppingRule(10_000, stop_at=30))[0])
-    return LastDigits(
-        table, decimals, n, statistic, p_value, math.sqrt(max(0, statistic - cells + 1) / n)
-    )
+        ((p_value, at_limit),) = monte_carlo_p(test, StoppingRule(10_000, stop_at=30))
+    effect_size = math.sqrt(max(0, statistic - cells + 1) / n)
+    return LastDigits(table, decimals, n, statistic, p_value, effect_size, at_limit)
 
 
 @cache
@@ -269,6 +271,7 @@ def conformity_by_period(
     """Chi-square by period: `period`, `n`, `statistic`, `p_value`, `effect_size`, `note`.
 
     Values without a date form a null period. A period with no verdict has the reason as its note.
+    Where `at_limit` is true, the p-value is an upper bound.
 
     Args:
         values: A column of numbers.
@@ -291,9 +294,17 @@ def conformity_by_period(
     ):
         try:
             fit = fit_sample(group["value"], digits, law=law, seed=seed)
-            rows.append((start, fit.n, fit.statistic, fit.p_value, fit.effect_size, None))
+            rows.append(
+                (start, fit.n, fit.statistic, fit.p_value, fit.effect_size, None, fit.at_limit)
+            )
         except NoVerdictError as error:
-            rows.append((start, group.height, None, None, None, str(error)))
+            rows.append((start, group.height, None, None, None, str(error), False))
     numbers = dict.fromkeys(("statistic", "p_value", "effect_size"), pl.Float64)
-    schema = {"period": pl.Date, "n": pl.Int64, **numbers, "note": pl.String}
+    schema = {
+        "period": pl.Date,
+        "n": pl.Int64,
+        **numbers,
+        "note": pl.String,
+        "at_limit": pl.Boolean,
+    }
     return pl.DataFrame(rows, schema=schema, orient="row").sort("period", nulls_last=True)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import ColumnLike, Floats, Ints, as_floats, as_series
+from newcomb.base.arrays import ColumnLike, Floats, Ints, Mask, as_floats, as_series
 from newcomb.base.errors import NoVerdictError
 from newcomb.laws.digits import Digits, Sign, check_sign, count_digits, last_place, spoken
 
@@ -89,6 +89,20 @@ class Sample:
         raise NoVerdictError(
             f"no verdict is possible on the {purpose}: no value has {places} significant digits"
         )
+
+    def shortest(self, digits: Digits, decimals: int | None = None) -> tuple[float, Mask]:
+        """Give the least amount that has these digits, and mark the values that end before them.
+
+        In a column of whole numbers, 5 has no second digit. In one of cents, 5.00 has.
+        """
+        if last_place(digits) == 1:
+            return 0, np.zeros(len(self), np.bool_)
+        decimals = _core.usual_decimals(self.values, 9) if decimals is None else decimals
+        least = float(f"1e{last_place(digits) - 1 - decimals}")
+        is_short = self.values < least
+        small = self.values[is_short]
+        is_short[is_short] = small.round(decimals) == small
+        return least, is_short
 
     def testable_counts(self, digits: Digits) -> Ints:
         self.require_digits(last_place(digits), spoken(digits))

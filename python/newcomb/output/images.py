@@ -24,16 +24,25 @@ _DRAWING = threading.Lock()
 
 
 def image(
-    draw: Callable[[Axes], object], width: float = 4.3, height: float = 2.7, left: float = 0.62
+    draw: Callable[[Axes], object],
+    width: float = 4.3,
+    height: float = 2.7,
+    left: float = 0.62,
+    legend: int = 1,
 ) -> str:
-    """Draw an SVG of this size and left margin, in inches, and give it as a data URL."""
+    """Draw an SVG of this size and left margin, in inches, and give it as a data URL.
+
+    It grows for a `legend` of more than one line.
+    """
+    more = 0.16 * (legend - 1)
+    height += more
     with _DRAWING, style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure = Figure(figsize=(width, height))
         # Fixed margins, since a layout engine would double the time.
         draw(
             figure.add_axes(
-                (left / width, 0.48 / height, 1 - (left + 0.15) / width, 1 - 0.9 / height)
+                (left / width, 0.48 / height, 1 - (left + 0.15) / width, 1 - (0.9 + more) / height)
             )
         )
         figure.savefig(

@@ -13,12 +13,13 @@ from newcomb.detectors.findings import Exhibit
 from newcomb.output import plots, tables
 from newcomb.output.images import image
 from newcomb.output.sheets import reproduction
+from newcomb.output.study_plots import study_cells, study_panels
+from newcomb.output.study_tables import study_notes, study_tables
 from newcomb.output.templating import render
 from newcomb.screening.across import plan_exhibits
 from newcomb.screening.result import Order, ScreenRecord
 
 if TYPE_CHECKING:
-    from newcomb.inference.check import CheckRecord
     from newcomb.studies.result import StudyRecord
 
 # These keep a report small and quick, however large the market.
@@ -145,60 +146,24 @@ def screen_page(
     return render("screen.html", **view, sections=sections, link=link, notice=notice)
 
 
-def check_page(result: "CheckRecord") -> str:
-    """Make the report on one column."""
-    fits = {
-        **{fit.digits: fit for fit in result.positions.values()},
-        **{fit.digits: fit for fit in list(result.laws.values())[:1]},
-    }
-    frames = {f"{digits.capitalize()}. {fit.verdict}": fit.banded for digits, fit in fits.items()}
-    last_two = result.last_two.table if result.last_two else None
-    others = {
-        "Last two digits, which should be about equally common.": last_two,
-        "Summation: a tall bar is a few large or much repeated amounts.": result.summation,
-        "Second order: the digits of the gaps between sorted values.": result.second_order,
-    }
-    figures = [
-        (image(partial(plots.plot_digits, frame)), caption)
-        for caption, frame in (frames | others).items()
-        if frame is not None
-    ]
-    if result.mantissa_arc:
-        figures.append(
-            (
-                image(partial(plots.plot_arc, result.mantissa_arc)),
-                "Mantissa arc: Benford values balance at the centre.",
-            )
-        )
-    if result.periods is not None:
-        figures.append(
-            (
-                image(partial(plots.plot_periods, result.periods)),
-                "The gap from the law in each period.",
-            )
-        )
-    laws = tables.side_by_side(result.laws) if result.laws else None
-    return render(
-        "check.html", result=result, figures=figures, laws=laws, lists=tables.check_lists(result)
-    )
-
-
 def study_page(result: "StudyRecord") -> str:
     """Make a study's report."""
     rates, figures = result.rates, []
     captions = {
-        "size": "Size: the share of honest traders rejected. The dotted line is the level.",
-        "power": "Power: the share of fraudsters rejected.",
+        "size": "The share of honest traders who are picked. The dotted line is the level.",
+        "power": "Power: the share of fraudsters who are picked.",
     }
+    judges = rates.n_unique(["test", "level", "decision"])
     for rate, caption in captions.items():
-        if cells := plots.study_cells(rates, rate).height // len(result.study.tests):
-            height = min(1.3 + cells * max(0.2, 0.09 * len(result.study.tests)), 40)
-            figures.append(
-                (
-                    image(partial(plots.plot_study, rates, rate), 8.6, height, left=2.9),
-                    f"{caption} Bars span two standard errors each way.",
-                )
-            )
+        if cells := study_cells(rates, rate).height // judges:
+            height = min(1.3 + cells * max(0.2, 0.09 * judges), 40)
+            draw = partial(plots.plot_study, rates, rate)
+            caption += " Bars span two standard errors each way."
+            figures.append((image(draw, 8.6, height, left=2.9, legend=-(-judges // 3)), caption))
+    panels = {
+        heading: [(image(draw, legend=-(-lines // 2)), name) for name, lines, draw in own]
+        for heading, own in study_panels(result).items()
+    }
     settings = result.study.model_dump(mode="json", exclude_none=True, exclude={"description"})
     facts = {
         "newcomb version": result.version,
@@ -209,6 +174,8 @@ def study_page(result: "StudyRecord") -> str:
         "study.html",
         result=result,
         figures=figures,
-        tables=tables.study_tables(rates),
+        panels=panels,
+        tables=study_tables(result),
+        notes=study_notes(result),
         reproduction=facts,
     )

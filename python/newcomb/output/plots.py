@@ -14,40 +14,25 @@ from newcomb.base.fork import uses_polars_threads
 from newcomb.detectors.findings import Exhibit
 from newcomb.laws.composite import EmpiricalLikelihood
 from newcomb.laws.fixed import Benford, Uniform
+from newcomb.output.axes import BLUE, GREY, INK, PALE, RED, SERIES, framed, with_legend
+from newcomb.output.study_plots import plot_power, plot_roc, plot_size, plot_study
 
 if TYPE_CHECKING:
     from newcomb.inference.diagnostics import MantissaArc
 
-INK, BLUE, PALE, RED, GREY = "#1f2933", "#3b6ea5", "#cfdbe8", "#c0392b", "#9aa5b1"
-# Distinct also to readers with the common kinds of colour blindness.
-_SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-
-
-def _axes(ax: Axes | None, xlabel: str = "", ylabel: str = "") -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(figsize=(6.4, 3.6), layout="constrained")[1]
-    ax.spines[["top", "right"]].set_visible(False)
-    ax.set_xlabel(xlabel, parse_math=False)
-    ax.set_ylabel(ylabel, parse_math=False)
-    return ax
-
-
-def _legend(ax: Axes, columns: int = 3) -> Axes:
-    # Above the frame, where it can hide no data and needs no search for a free corner.
-    ax.legend(
-        frameon=False,
-        loc="lower left",
-        bbox_to_anchor=(-0.02, 1),
-        ncols=columns,
-        fontsize="small",
-        handlelength=1.3,
-        columnspacing=1.1,
-        handletextpad=0.5,
-        borderaxespad=0.1,
-    )
-    return ax
+__all__ = [
+    "plot_arc",
+    "plot_digits",
+    "plot_exhibit",
+    "plot_family",
+    "plot_market",
+    "plot_null",
+    "plot_periods",
+    "plot_power",
+    "plot_roc",
+    "plot_size",
+    "plot_study",
+]
 
 
 def _bars(
@@ -67,7 +52,7 @@ def plot_digits(table: pl.DataFrame, ax: Axes | None = None) -> Axes:
     digit, observed, expected = (
         table[name].to_numpy().astype(np.float64) for name in ("digit", "observed", "expected")
     )
-    ax = _axes(
+    ax = framed(
         ax,
         "Digit" if len(digit) <= 10 else "Digits",
         "Share of the total" if "sum" in table.columns else "Share of values",
@@ -100,19 +85,19 @@ def plot_digits(table: pl.DataFrame, ax: Axes | None = None) -> Axes:
     ax.set_ylim(bottom=0)
     ax.yaxis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-    return _legend(ax, 4)
+    return with_legend(ax, 4)
 
 
 def plot_null(null: Floats, observed: float | None, ax: Axes | None = None) -> Axes:
     """Draw a null distribution with the observed statistic."""
-    ax = _axes(ax, "Test statistic", "Simulated traders")
+    ax = framed(ax, "Test statistic", "Simulated traders")
     heights, edges = np.histogram(null[np.isfinite(null)], bins=40)
     ax.stairs(heights, edges, fill=True, color=GREY, label="if honest")
     if observed is not None:
         ax.axvline(min(observed, 1e300), color=RED, linewidth=2, label="this trader")
     ax.set_yticks([])
     ax.xaxis.set_major_locator(ticker.MaxNLocator(5))
-    return _legend(ax)
+    return with_legend(ax)
 
 
 def _short(value: float, _: object) -> str:
@@ -130,7 +115,7 @@ def plot_market(good: str, rows: pl.DataFrame, ax: Axes | None = None) -> Axes:
 
 def _scatter(rows: pl.DataFrame, ax: Axes | None, of_what: str = "") -> Axes:
     x, y = rows.columns[:2]
-    ax, is_own = _axes(ax, _label(x) + of_what, _label(y)), np.ones(rows.height, np.bool_)
+    ax, is_own = framed(ax, _label(x) + of_what, _label(y)), np.ones(rows.height, np.bool_)
     is_own = rows["own"].to_numpy() if "own" in rows else is_own
     for own, colour, label in ((False, GREY, "other traders"), (True, RED, "this trader")):
         ax.plot(
@@ -154,7 +139,7 @@ def _scatter(rows: pl.DataFrame, ax: Axes | None, of_what: str = "") -> Axes:
             )
             axis.set_major_formatter(_short)
             axis.set_minor_locator(ticker.NullLocator())
-    return _legend(ax) if rows.height else ax
+    return with_legend(ax) if rows.height else ax
 
 
 def _label(name: str) -> str:
@@ -173,7 +158,7 @@ def plot_exhibit(exhibit: Exhibit, ax: Axes | None = None) -> Axes:
         ax.set_xlabel(_label(table.columns[0]), parse_math=False)
         return ax
     ax, place = (
-        _axes(ax, *map(_label, table.columns[:2])),
+        framed(ax, *map(_label, table.columns[:2])),
         np.arange(table.height, dtype=np.float64),
     )
     ax.bar(place, table[:, 1].to_numpy(), color=BLUE)
@@ -191,19 +176,19 @@ def plot_family(
     ax: Axes | None = None, means: Sequence[float] = (2, 3, 3.44, 4, 5, 5.5), *, bel: bool = False
 ) -> Axes:
     """Draw the EL laws, or the BEL laws, with these means (Figure 1 of Grendar et al.)."""
-    ax = _axes(ax, "First digit", "Probability")
+    ax = framed(ax, "First digit", "Probability")
     laws = EmpiricalLikelihood(reference=Benford() if bel else Uniform()).solve(means).probabilities
     for index, (mean, law) in enumerate(zip(means, laws, strict=True)):
-        ax.plot(range(1, 10), law, color=_SERIES[index % len(_SERIES)], label=f"mean {mean:g}")
+        ax.plot(range(1, 10), law, color=SERIES[index % len(SERIES)], label=f"mean {mean:g}")
     ax.plot(range(1, 10), Benford().probabilities(), "o", color=INK, markersize=4, label="Benford")
     ax.set_xticks(range(1, 10))
     ax.set_ylim(bottom=0)
-    return _legend(ax, 4)
+    return with_legend(ax, 4)
 
 
 def plot_arc(arc: "MantissaArc", ax: Axes | None = None) -> Axes:
     """Draw the mantissas' centre of gravity, and the circle that holds it 99% of the time."""
-    ax = _axes(ax, "Mean cosine", "Mean sine")
+    ax = framed(ax, "Mean cosine", "Mean sine")
     usual, turn = np.sqrt(np.log(100) / arc.n), np.linspace(0, 2 * np.pi, 90)
     ax.fill(usual * np.cos(turn), usual * np.sin(turn), color=PALE, label="usual range")
     ax.plot(
@@ -217,13 +202,13 @@ def plot_arc(arc: "MantissaArc", ax: Axes | None = None) -> Axes:
     reach = 1.3 * max(usual, np.sqrt(arc.statistic))
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.locator_params(nbins=4)
-    return _legend(ax)
+    return with_legend(ax)
 
 
 @uses_polars_threads
 def plot_periods(periods: pl.DataFrame, ax: Axes | None = None) -> Axes:
     """Draw each period's effect size, from `conformity_by_period`."""
-    ax, dated = _axes(ax, "", "Effect size"), periods.drop_nulls(["period", "p_value"])
+    ax, dated = framed(ax, "", "Effect size"), periods.drop_nulls(["period", "p_value"])
     place, effect = np.arange(dated.height, dtype=np.float64), dated["effect_size"].to_numpy()
     beyond = dated["p_value"].to_numpy() <= 0.01
     for chosen, colour, label in (
@@ -235,51 +220,4 @@ def plot_periods(periods: pl.DataFrame, ax: Axes | None = None) -> Axes:
     step = dated.height // 4 + 1
     ax.set_xticks(place[::step], dated["period"].cast(pl.String).to_list()[::step])
     ax.set(xlim=(-1, max(dated.height, 1)), ylim=(0, 1.1 * effect.max(initial=0.1)))
-    return _legend(ax)
-
-
-def study_cells(rates: pl.DataFrame, rate: str) -> pl.DataFrame:
-    """Keep the rows that have this rate; for size, those without fraud if there are any."""
-    clean = rates.filter(contamination="none")
-    return (clean if rate == "size" and clean.height else rates).drop_nulls(rate)
-
-
-@uses_polars_threads
-def plot_study(rates: pl.DataFrame, rate: str = "size", ax: Axes | None = None) -> Axes:
-    """Draw a study's `size`, `power` or `fpr` for each cell and test, with two standard errors."""
-    ax, rates = _axes(ax, {"fpr": "FPR"}.get(rate, rate.capitalize()), ""), study_cells(rates, rate)
-    parts = {
-        "traders": "{}",
-        "contamination": "{}",
-        "tau": "tau {}",
-        "share": "share {}",
-        "level": "level {}",
-    }
-    varied = [name for name in parts if rates[name].n_unique() > 1] or ["traders"]
-    names = [
-        ", ".join(parts[name].format(row[name]) for name in varied)
-        for row in rates.iter_rows(named=True)
-    ]
-    places = {name: place for place, name in enumerate(dict.fromkeys(names))}
-    tests = rates.with_columns(
-        place=pl.Series([places[name] for name in names], dtype=pl.Float64)
-    ).partition_by("test")
-    for index, part in enumerate(tests):
-        height = part["place"] + 0.6 * ((index + 0.5) / len(tests) - 0.5)
-        colour = _SERIES[index % len(_SERIES)]
-        ax.errorbar(
-            part[rate],
-            height,
-            xerr=2 * part[f"{rate}_se"],
-            fmt="o",
-            markersize=4,
-            color=colour,
-            label=part["test"][0],
-        )
-    for level in rates["level"].unique() if rate == "size" else ():
-        ax.axvline(level, color=INK, linewidth=1, linestyle=":")
-    ax.set_yticks(list(places.values()), list(places), fontsize="small", parse_math=False)
-    ax.set_ylim(max(len(places), 1) - 0.4, -0.6)
-    ax.set_xlim(left=-0.02 * ax.get_xlim()[1])
-    ax.grid(axis="y", color=PALE, linewidth=0.5)
-    return _legend(ax) if tests else ax
+    return with_legend(ax)

@@ -5,7 +5,7 @@ The terminal, the report, the web application and notebooks all show these.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,6 @@ import polars as pl
 from newcomb.base.arrays import Record, only
 from newcomb.base.words import probability
 from newcomb.detectors.findings import KEYS, Exhibit
-
-if TYPE_CHECKING:
-    from newcomb.inference.check import CheckRecord
-    from newcomb.inference.fit import FitRecord
 
 Style: TypeAlias = tuple[str, Callable[[Any], str]]
 """A column's heading, and how each of its cells is written."""
@@ -59,6 +55,8 @@ _HEADINGS = {
     "total_value": "Declared value",
     "value_in_doubt": "Declared value behind a digit flag",
     "n": "Values",
+    "mad": "MAD",
+    "mad_label": "Nigrini's label",
     "p_value": "p-value",
     "q_value": "q-value",
     "trader_share": "Of traders",
@@ -78,6 +76,9 @@ _BY_ENDING: list[tuple[tuple[str, ...], Callable[[float], str]]] = [
 def _style(column: pl.Series) -> Style:
     name = column.name
     heading = _HEADINGS.get(name, name.removeprefix("n_").replace("_", " ").capitalize())
+    if name.endswith("_p_value"):
+        # A test that is only compared stops at its replicates, so a smaller figure is a bound.
+        return heading.replace(" p value", " p"), lambda p: probability(max(p, 0.001), p < 0.001)
     if column.dtype == pl.Boolean:
         return heading, lambda holds: "yes" if holds else ""
     if name == "row" or not column.dtype.is_numeric():
@@ -175,94 +176,3 @@ def lead_columns(traders: pl.DataFrame) -> pl.DataFrame:
 def trader_table(traders: pl.DataFrame) -> TextTable:
     """Show those columns. The records keep each trader's rank, for links."""
     return formatted(traders, *lead_columns(traders).columns)
-
-
-def study_tables(rates: pl.DataFrame) -> list[tuple[str, TextTable]]:
-    """Lay rates out as the paper does: traders and tests down, and what else varies across."""
-    tables = []
-    is_grid = (
-        rates["m"].null_count() == 0 and rates.n_unique(["m", "n"]) == rates["traders"].n_unique()
-    )
-    for (level, fraud, share), part in rates.group_by(
-        "level", "contamination", "share", maintain_order=True
-    ):
-        rows: dict[tuple[str, str], dict[str, str]] = {}
-        for row in part.iter_rows(named=True):
-            if fraud != "none":
-                down, across = (
-                    row["traders"],
-                    {
-                        f"tau={row['tau']:g} {name}": rate
-                        for name, rate in (("power", "power"), ("FPR", "fpr"))
-                    },
-                )
-            else:
-                down, across = (
-                    (f"n={row['n']}", {f"m={row['m']}": "size"})
-                    if is_grid
-                    else (row["traders"], {"size": "size"})
-                )
-            cells = {
-                name: "-" if row[rate] is None else f"{row[rate]:.3f} ({row[f'{rate}_se']:.3f})"
-                for name, rate in across.items()
-            }
-            rows.setdefault((down, row["test"]), {"Traders": down, "Test": row["test"]}).update(
-                cells
-            )
-        frame = pl.DataFrame(list(rows.values()), infer_schema_length=None)
-        what = (
-            "Size"
-            if fraud == "none"
-            else f"Power and FPR under {fraud} contamination, {100 * share:g}% fraudsters,"
-        )
-        tables.append(
-            (
-                f"{what} at level {level:g} (standard error)",
-                formatted(frame, formats={name: (name, str) for name in frame.columns}),
-            )
-        )
-    return tables
-
-
-def side_by_side(fits: "Mapping[str, FitRecord]") -> TextTable:
-    """Show the observed shares beside those of several laws."""
-    first = next(iter(fits.values()))
-    laws = {name: fit.expected for name, fit in fits.items()}
-    frame = first.table.select("digit", "count", "observed", **laws, z="z")
-    formats = {name: (name[0].upper() + name[1:], "{:.2%}".format) for name in ("observed", *laws)}
-    return formatted(frame, formats=formats | {"z": ("Z", "{:.1f}".format)})
-
-
-def check_lists(result: "CheckRecord", top: int = 10) -> list[tuple[str, TextTable]]:
-    """Show the leading entries of each of the auditor's lists that has any."""
-    shares = {name: (name.capitalize(), "{:.2%}".format) for name in ("observed", "expected")}
-    last_two = result.last_two.table if result.last_two else None
-    peaks = {
-        "Most common last two digits": last_two,
-        "Summation: largest shares of the total": result.summation,
-    }
-    peaks["Second order: most common digits of the gaps"] = result.second_order
-    lists = [
-        (
-            title,
-            formatted(
-                frame.sort("observed", descending=True, maintain_order=True).head(5),
-                formats=shares | {"digit": ("Digits", "{:02}".format)},
-            ),
-        )
-        for title, frame in peaks.items()
-        if frame is not None
-    ]
-    if result.duplicates is not None and result.duplicates.height:
-        lists.append(("Most repeated values", formatted(result.duplicates.head(top))))
-    if (rows := result.suspect_rows) is not None:
-        title = (
-            f"Largest of the {rows.height:,} values starting with {result.suspect_digits}, the "
-            "pair most in excess"
-        )
-        lists.append(
-            (title, formatted(rows.head(top), "row", "declaration", "date", "trader", "value"))
-        )
-    if result.periods is not None:
-        lists.append(("By period", formatted(result.periods, *result.periods.columns)))
-    return lists

@@ -9,6 +9,7 @@ from newcomb.base.arrays import Record
 from newcomb.data.quality import Quality
 from newcomb.detectors.findings import KEYS, Exhibit
 from newcomb.output import tables
+from newcomb.output.study_tables import study_notes, study_tables
 from newcomb.output.tables import TextTable, formatted
 from newcomb.reading.inspection import Inspected
 from newcomb.screening.across import PARTIES, plan_exhibits
@@ -16,7 +17,6 @@ from newcomb.screening.cases import LiveCase, SavedCase
 from newcomb.screening.result import Order, ScreenRecord
 
 if TYPE_CHECKING:
-    from newcomb.inference.check import CheckRecord
     from newcomb.studies.result import StudyRecord
 
 _WIDTH = 100
@@ -49,10 +49,13 @@ def table_text(table: TextTable) -> str:
     return "\n".join(f"  {line}".rstrip() for line in aligned)
 
 
-def paragraphs(*texts: str) -> str:
-    """Wrap each text to the width of a terminal."""
+def paragraphs(*texts: str, indent: int = 0) -> str:
+    """Wrap each text to the width of a terminal, with an `indent` from its second line on."""
     return "\n".join(
-        textwrap.fill(printable(text), _WIDTH, break_on_hyphens=False) for text in texts
+        textwrap.fill(
+            printable(text), _WIDTH, break_on_hyphens=False, subsequent_indent=" " * indent
+        )
+        for text in texts
     )
 
 
@@ -142,25 +145,11 @@ def case_text(trader: str, case: LiveCase | SavedCase) -> str:
     return "\n\n".join([paragraphs(f"{trader}: {case.finding}"), *map(exhibit_text, exhibits)])
 
 
-def check_text(result: "CheckRecord") -> str:
-    """Summarise every analysis of one column."""
-    parts = [paragraphs(result.verdict)]
-    if result.laws:
-        parts.append("Shares of each digit\n" + table_text(tables.side_by_side(result.laws)))
-    if (tests := result.table).height:
-        parts.append("Tests (an effect size under 0.1 is slight)\n" + table_text(formatted(tests)))
-    for title, frame in tables.check_lists(result):
-        parts.append(f"{title}\n{table_text(frame)}")
-    skipped = [f"Not done ({name}): {reason}." for name, reason in result.skipped.items()]
-    return "\n\n".join(
-        [*parts, *([paragraphs(*skipped)] if skipped else []), quality_text(result.quality)]
-    )
-
-
 def study_text(result: "StudyRecord") -> str:
     """Lay a study's rates out as the paper does."""
     parts = [paragraphs(result.study.description or result.study.name)]
-    parts += [f"{title}\n{table_text(table)}" for title, table in tables.study_tables(result.rates)]
+    parts += [f"{title}\n{table_text(table)}" for title, table in study_tables(result)]
+    parts += map(paragraphs, study_notes(result))
     return "\n\n".join(parts + ([quality_text(result.quality)] if result.quality.columns else []))
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from newcomb.base.errors import ColumnError
-from newcomb.data.roles import PERIODS, ROLES
+from newcomb.data.roles import CODED_ROLES, PERIODS, ROLES
 from newcomb.reading import amounts, candidates, parties
 from newcomb.reading.candidates import HEADINGS, Merits, party_of
 from newcomb.reading.options import MarketOptions
@@ -113,7 +113,7 @@ class _Chooser:
             is_period = (
                 role == "by" and name in PERIODS and all(fold(own.name) != name for own in columns)
             )
-            if name and not is_period:
+            if name and not is_period and not (role == "by" and self._role_meant_by(name)):
                 self.taken[role] = _named(columns, role, name)
                 self.choice.reasons[role] = "as you named it"
         # A lone weight is the quantity too, and any column may make the strata.
@@ -122,6 +122,18 @@ class _Chooser:
             raise ColumnError(
                 f"the column {max(claimed, key=claimed.count).name!r} is given two roles"
             )
+
+    def _role_meant_by(self, name: str) -> str | None:
+        """Let "vendor" or a role's name stand for its column, unless a column has that name."""
+        if any(fold(own.name) == fold(name) for own in self.choice.columns):
+            return None
+        return "trader" if fold(name) == "vendor" else name if name in CODED_ROLES else None
+
+    def strata(self) -> None:
+        if (name := self.options.by) and (role := self._role_meant_by(name)):
+            found = self.taken.get("supplier") if fold(name) == "vendor" else None
+            found = found or self.taken.get(role)
+            self.taken["by"] = found or _named(self.choice.columns, "by", name)
 
     def is_open(self, role: str) -> bool:
         return getattr(self.options, role) is None
@@ -345,6 +357,7 @@ def choose(table: Table, options: MarketOptions, is_ledger: bool = False) -> Cho
     chooser.duty()
     for role in ("date", "origin", "condition", "broker", "office"):
         chooser.usual(role)
+    chooser.strata()
     choice = chooser.choice
     # A ledger needs no trader, so its total row may be named in the first column.
     if choice.columns and is_ledger and choice.columns[0] not in choice.taken.values():

@@ -56,5 +56,5 @@ def as_source(data: TableLike | Source, options: Mapping[str, object]) -> Source
     if not isinstance(data, Source):
         return Frames(data, MarketOptions.parse(options))
     source = copy(data)
-    source.options = data.options.parse({**dict(data.options), **options})
+    source.options = data.options.parse({**data.options.model_dump(exclude_unset=True), **options})
     return source

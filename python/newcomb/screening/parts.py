@@ -71,7 +71,8 @@ def _segments(rows: Rows) -> Iterator[tuple[Segment, Rows]]:
         yield from ((Segment(stratum, currency), own) for currency, own in layer.split("currency"))
 
 
-def _in_memory(market: Market) -> Partitions:
+def in_memory(market: Market) -> Partitions:
+    """Take a market as one part for each stratum and currency."""
     parts: dict[Segment, Mapping[str, Sequence[Part]]] = {}
     for segment, rows in _segments(market.rows):
         whole = [InMemory(market if rows is market.rows else Market.of_rows(rows, market.decimals))]
@@ -103,7 +104,7 @@ def partitioned(
             data = Market.of_rows(identity.of_rows(rows), decimals, quality)
         del rows
         assert isinstance(data, Market)
-        yield _in_memory(data)
+        yield in_memory(data)
         return
     numbers: dict[Segment, int] = {}
     with ExitStack() as stack:

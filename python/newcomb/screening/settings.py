@@ -6,11 +6,13 @@ from pydantic import Field, model_validator
 
 from newcomb.base.family import OfFamily
 from newcomb.base.model import Model, Seed
+from newcomb.detectors.compared import ComparedTest
 from newcomb.detectors.digits.detector import DigitDetector, DigitSettings
 from newcomb.detectors.habits import HabitDetector
 from newcomb.detectors.interface import Detector
 from newcomb.detectors.prices.detector import PriceDetector, PriceSettings
 from newcomb.detectors.thresholds import ThresholdDetector, ThresholdSettings
+from newcomb.inference.choices import Strategy, Test
 
 __all__ = ["Detector", "ScreenSettings"]
 
@@ -28,12 +30,15 @@ class ScreenSettings(PriceSettings, ThresholdSettings, DigitSettings):
         evidence: Run the price, threshold and habit detectors beside that of the digits.
         detectors: The detectors to run, in place of the usual "digits", "prices",
             "thresholds" and "habits".
+        compare_tests: Further digit tests, whose p-values are shown beside that of `test`. They
+            flag nobody.
     """
 
     version: Literal[1] = 1
     seed: Seed = 0
     evidence: bool = True
     detectors: _Detectors | None = None
+    compare_tests: tuple[Test, ...] = ()
 
     @model_validator(mode="after")
     def _has_sound_detectors(self) -> Self:
@@ -41,6 +46,15 @@ class ScreenSettings(PriceSettings, ThresholdSettings, DigitSettings):
         if len(set(kinds)) < len(kinds):
             raise ValueError(f"detectors: {max(kinds, key=kinds.count)!r} is given twice")
         return self
+
+    @property
+    def label(self) -> str:
+        """A short name for tables."""
+        words = ["screen", *(own.kind for own in self.detectors or ())]
+        for name, value in _changed(self).items():
+            if name != "detectors":
+                words.append(value.label if isinstance(value, Strategy) else f"{name}={value}")
+        return " ".join(words)
 
     def configured_detectors(self) -> list[Detector]:
         """Give the detectors to run, each with the settings that reach it."""
@@ -54,7 +68,13 @@ class ScreenSettings(PriceSettings, ThresholdSettings, DigitSettings):
             configured.append(
                 detector.parse(reaching | _changed(detector)) if reaching else detector
             )
-        return configured
+        # A screen knows its detectors by their kinds, so each of these needs its own.
+        return configured + [
+            ComparedTest(
+                test=test, seed=self.seed, min_transactions=self.min_transactions
+            ).model_copy(update={"kind": f"{test.label} test"})
+            for test in self.compare_tests
+        ]
 
 
 def _changed(model: Model) -> dict[str, object]:

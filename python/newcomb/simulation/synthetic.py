@@ -9,10 +9,12 @@ from pydantic import Field, model_validator
 
 from newcomb.base import limits
 from newcomb.base.arrays import Floats, Ints, texts
-from newcomb.base.model import Model, Seed
+from newcomb.base.model import Model, Seed, Share
 from newcomb.data.rows import Rows
 from newcomb.data.text import TextColumn
 from newcomb.reading.market import Market
+
+_Variety = Annotated[float, Field(ge=0, le=3)]
 
 
 class SyntheticMarket(Model):
@@ -23,6 +25,9 @@ class SyntheticMarket(Model):
         traders: The number of traders.
         rows: The number of transactions, which is 100 per trader unless it is given.
         goods: The number of goods.
+        standard_lots: The share of the goods that are sold in similar lots at nearly one price.
+        lot_variety: The range of how much the prices and quantities of such a good vary.
+        variety: The same for the other goods. At 1, a good's values span about two powers of ten.
         seed: Fixes the market.
 
     >>> SyntheticMarket(traders=20).generate().transactions.height
@@ -33,6 +38,9 @@ class SyntheticMarket(Model):
     traders: Annotated[int, Field(ge=1, le=limits.SIMULATED_ROWS)] = 5_000
     rows: Annotated[int, Field(ge=1, le=limits.SIMULATED_ROWS)] | None = None
     goods: Annotated[int, Field(ge=1, le=10_000_000)] = 2_000
+    standard_lots: Share = 0.1
+    lot_variety: tuple[_Variety, _Variety] = (0.25, 0.25)
+    variety: tuple[_Variety, _Variety] = (0.8, 1.3)
     seed: Seed = 0
 
     @model_validator(mode="after")
@@ -78,8 +86,12 @@ class SyntheticMarket(Model):
         """Give each trader a few lines of business, each with its own good, price and usual lot."""
         list_price = 10 ** rng.uniform(0, 2.7, self.goods)
         usual_lot = np.maximum(10 ** rng.normal(3.6, 0.45, self.goods) / list_price, 8)
-        # About one good in ten is sold in standard lots at nearly one price.
-        variety = np.where(rng.random(self.goods) < 0.1, 0.25, rng.uniform(0.8, 1.3, self.goods))
+        place = rng.random(self.goods)
+        variety = np.where(
+            place < self.standard_lots,
+            np.interp(place, (0, self.standard_lots), self.lot_variety),
+            rng.uniform(min(self.variety), max(self.variety), self.goods),
+        )
 
         lines = np.ceil(np.sqrt(sizes) * rng.lognormal(0, 0.5, self.traders)).astype(np.int64)
         owner = np.repeat(np.arange(self.traders), lines)

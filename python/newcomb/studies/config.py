@@ -1,4 +1,4 @@
-"""A simulation study: a market, and a grid of traders, contaminations, tests and levels."""
+"""A simulation study: a market, and a grid of traders, contaminations, tests and screens."""
 
 import hashlib
 from itertools import product
@@ -9,8 +9,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from newcomb.base import limits
 from newcomb.base.family import OfFamily, kind_from_name
 from newcomb.base.model import Level, Model, Seed, Share
+from newcomb.detectors.interface import Detector
 from newcomb.inference.choices import Test
 from newcomb.reading.options import FileOptions
+from newcomb.screening.settings import ScreenSettings
 from newcomb.simulation.contamination import Contamination, ContaminationField
 from newcomb.simulation.habits import HabitTraders
 from newcomb.simulation.synthetic import SyntheticMarket
@@ -79,6 +81,20 @@ StudyTraders = Annotated[
 ]
 
 
+def _screen_from_name(given: object) -> object:
+    """Let "default" stand for the usual screen, and a detector's kind for a screen by it alone."""
+    if isinstance(given, str | Detector):
+        return {} if given == "default" else {"detectors": [given]}
+    return given
+
+
+StudyScreen = Annotated[
+    ScreenSettings, BeforeValidator(_screen_from_name, json_schema_input_type=ScreenSettings | str)
+]
+# A checkpoint names its study by a hash, which these must not change while they are not used.
+_OF_SCREENS = {"screens", "screen_size", "audits"}
+
+
 class Cell(NamedTuple):
     """One population of traders, which every test and level sees alike."""
 
@@ -88,7 +104,7 @@ class Cell(NamedTuple):
 
 
 class Study(Model):
-    """Every combination of `traders` and `contaminations`, judged by every test at every level.
+    """Every combination of `traders` and `contaminations`, judged by every test and screen.
 
     Args:
         version: The version of the file format.
@@ -101,7 +117,14 @@ class Study(Model):
         shares: If given, each contamination is run with each of these shares of fraudsters.
         tests: The tests that are applied to every trader.
         levels: The levels at which each test decides.
-        count: The traders simulated per cell.
+        screens: Whole screens, with their detectors and their false discovery rule. Each is
+            "default", the kind of one detector, or the settings of a screen.
+        screen_size: The traders in each market that is screened. With real traders, it is at most
+            their number.
+        audits: The lengths of the audit plans whose precision is measured.
+        keep_p_values: Keep each trader's p-value under each test.
+        paper_table: The table of Cerioli et al. (2019) whose figures are set beside the rates.
+        count: The traders simulated per cell. Screens round it up to whole markets.
         honest_count: If given, each configuration also gets a cell of this many traders and no
             fraud.
         seed: Fixes the rates.
@@ -118,18 +141,33 @@ class Study(Model):
     contaminations: tuple[ContaminationField, ...] = ()
     taus: tuple[Share, ...] = ()
     shares: tuple[Share, ...] = ()
-    tests: Annotated[tuple[Test, ...], Some]
+    tests: tuple[Test, ...] = ()
     levels: Annotated[tuple[Level, ...], Some] = (0.01,)
+    screens: tuple[StudyScreen, ...] = ()
+    screen_size: Count = 1_000
+    audits: tuple[Count, ...] = (20,)
+    keep_p_values: bool = False
+    paper_table: Literal[1, 2, 3, 4, 5] | None = None
     count: Count = 10_000
     honest_count: Count | None = None
     seed: Seed = 0
 
     _one_is_a_list = field_validator(
-        "traders", "contaminations", "taus", "shares", "tests", "levels", mode="before"
+        "traders",
+        "contaminations",
+        "taus",
+        "shares",
+        "tests",
+        "levels",
+        "screens",
+        "audits",
+        mode="before",
     )(_as_list)
 
     @model_validator(mode="after")
     def _is_of_sane_size(self) -> Self:
+        if not (self.tests or self.screens):
+            raise ValueError("a study needs tests or screens")
         if (self.taus or self.shares) and not self.contaminations:
             raise ValueError("taus and shares need a contamination to apply to")
         configurations = sum(
@@ -138,9 +176,8 @@ class Study(Model):
         frauds = len(self.contaminations) * len(self.taus or [0]) * len(self.shares or [0]) + bool(
             self.honest_count
         )
-        if (
-            rows := configurations * max(frauds, 1) * len(self.tests) * len(self.levels)
-        ) > limits.STUDY_CELLS:
+        judges = len(self.tests) * len(self.levels) + len(self.screens) * (2 + len(self.audits))
+        if (rows := configurations * max(frauds, 1) * judges) > limits.STUDY_CELLS:
             raise ValueError(
                 f"the grid has {rows:,} combinations; the limit is {limits.STUDY_CELLS:,}"
             )
@@ -149,7 +186,10 @@ class Study(Model):
     @property
     def digest(self) -> str:
         """A hash of all that decides the rates, given the market's rows."""
-        return digest_of(self.model_dump_json(exclude={"name", "description", "market"}))
+        ignored = {"name", "description", "market", "paper_table"}
+        ignored |= set() if self.screens else _OF_SCREENS
+        ignored |= set() if self.keep_p_values else {"keep_p_values"}
+        return digest_of(self.model_dump_json(exclude=ignored))
 
     def cells(self) -> list[Cell]:
         """List the populations, in the order of the result."""

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
 
+from pydantic import TypeAdapter
+
 from newcomb.base.arrays import Record
 from newcomb.base.errors import FileError
 from newcomb.base.files import naming_file
@@ -15,8 +17,11 @@ from newcomb.reading.market import Market
 from newcomb.simulation.synthetic import SyntheticMarket
 from newcomb.studies.config import MarketFile, Study
 from newcomb.studies.runner import Journal
+from newcomb.studies.tallies import Tally
 
-_CHECKPOINT_VERSION = 1
+# A line of version 1 holds the counts alone.
+_CHECKPOINT_VERSIONS = (1, 2)
+_TALLY = TypeAdapter(Tally)
 
 
 def built_in_studies() -> dict[str, Path]:
@@ -66,33 +71,40 @@ def market_of(source: SyntheticMarket | MarketFile) -> Market:
 
 @contextmanager
 def journal_in(path: Path | None, study: Study, market: Market) -> Iterator[Journal]:
-    """Keep one JSON line per finished task, under a line that says whose they are."""
+    """Keep one JSON line per finished batch, under a line that says whose they are."""
     if path is None:
-        yield Journal({}, lambda task, counts: None)
+        yield Journal({}, lambda batch, outcome: None)
         return
     owner = {"study": study.digest, "market": market.fingerprint}
-    header = (
-        json.dumps(
-            {"format": "newcomb-checkpoint", "format_version": _CHECKPOINT_VERSION, **owner}
-        ).encode()
-        + b"\n"
+    headers = tuple(
+        _line({"format": "newcomb-checkpoint", "format_version": version, **owner})
+        for version in _CHECKPOINT_VERSIONS
     )
     with naming_file(str(path)):
         written = path.read_bytes() if path.exists() else b""
-        if not (written.startswith(header) or header.startswith(written)):
+        if not (written.startswith(headers) or any(own.startswith(written) for own in headers)):
             raise FileError(
                 "it is not a checkpoint of this study and market; delete it or name another"
             )
         # A kill can leave half a line.
         whole = written[: written.rfind(b"\n") + 1]
         try:
-            finished = dict(map(json.loads, whole.splitlines()[1:]))
-        except (ValueError, TypeError):
+            finished = dict(map(_entry, whole.splitlines()[1:]))
+        except (ValueError, TypeError, RecursionError):
             raise FileError("the checkpoint is damaged; delete it to start again") from None
         file = path.open("ab", buffering=0)
     with file:
         file.truncate(len(whole))
-        file.write(b"" if whole else header)
-        yield Journal(
-            finished, lambda task, counts: file.write(json.dumps([task, counts]).encode() + b"\n")
-        )
+        file.write(b"" if whole else headers[-1])
+        yield Journal(finished, lambda batch, outcome: file.write(_line([batch, outcome])))
+
+
+def _line(content: object) -> bytes:
+    return json.dumps(content).encode() + b"\n"
+
+
+def _entry(line: bytes) -> tuple[int, Tally]:
+    batch, outcome = json.loads(line)
+    return int(batch), _TALLY.validate_python(
+        {"counts": outcome} if isinstance(outcome, list) else outcome
+    )

@@ -19,21 +19,18 @@ pub fn summation(values: &[f64], digits: Digits) -> Vec<f64> {
     fold_pieces(values, sum, added)
 }
 
-/// The fewest decimals, up to `most`, that write every value exactly.
-pub fn decimals_used(values: &[f64], most: u32) -> u32 {
-    let needed = |piece: &[f64]| {
-        let (mut places, mut scale) = (0, 1.0);
-        for &value in piece {
-            while places < most
-                && value < 9e15 / scale
-                && (value * scale + 0.5) as i64 as f64 / scale != value
-            {
-                (places, scale) = (places + 1, scale * 10.0);
-            }
-        }
-        places
+/// The fewest decimals, up to `most`, that write the values exactly, but for strays: one value,
+/// or one in twenty.
+pub fn usual_decimals(values: &[f64], most: u32) -> u32 {
+    let strays = (values.len() / 20).max(usize::from(values.len() > 2));
+    let suffice = |&places: &u32| {
+        let scale = 10f64.powi(places as i32);
+        let is_finer = |&&value: &&f64| {
+            value < 9e15 / scale && (value * scale + 0.5) as i64 as f64 / scale != value
+        };
+        values.iter().filter(is_finer).nth(strays).is_none()
     };
-    fold_pieces(values, needed, u32::max)
+    (0..most).find(suffice).unwrap_or(most)
 }
 
 /// Counts of the two digits that end at decimal place `decimals`; later digits are dropped.

@@ -114,9 +114,9 @@ pub(crate) fn second_order<'py>(
 }
 
 #[pyfunction]
-pub(crate) fn decimals_used(values: PyReadonlyArray1<'_, f64>, most: u32) -> PyResult<u32> {
+pub(crate) fn usual_decimals(values: PyReadonlyArray1<'_, f64>, most: u32) -> PyResult<u32> {
     let (py, values) = (values.py(), values.as_slice()?);
-    pass(py, values.len(), || diagnostics::decimals_used(values, most))
+    pass(py, values.len(), || diagnostics::usual_decimals(values, most))
 }
 
 /// The last digit pairs of the values under `fewest_units`, and of the others.

@@ -30,8 +30,8 @@ mod _core {
     use crate::codes::{count_codes, recode};
     #[pymodule_export]
     use crate::columns::{
-        collapsed_sum, decimals_used, floats, last_two, leads, mantissa_centre, most_repeated,
-        second_order, significand_statistics, summation, tally,
+        collapsed_sum, floats, last_two, leads, mantissa_centre, most_repeated, second_order,
+        significand_statistics, summation, tally, usual_decimals,
     };
     #[pymodule_export]
     use crate::delimited::{Decoder, PySplitter};

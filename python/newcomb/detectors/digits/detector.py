@@ -300,7 +300,17 @@ class DigitDetector(Detector[object], DigitSettings):
         return DigitEvidence(case, self.test, state, self.seed)
 
     def explain(self, case: Case, state: object) -> list[Exhibit]:
-        return [] if case.row["p_value"] is None else self.evidence(case, state).exhibits()
+        exhibits = [] if case.row["p_value"] is None else self.evidence(case, state).exhibits()
+        compared = {name: [own] for name, own in case.row.items() if name.endswith("_p_value")}
+        if compared:
+            own = {name: [case.row[name]] for name in ("p_value", "at_limit")}
+            table = pl.DataFrame(
+                own | compared,
+                dict.fromkeys(["p_value", *compared], pl.Float64) | {"at_limit": pl.Boolean},
+            )
+            caption = f"The first is that of the {self.test.label} test, which alone decides."
+            exhibits.append(Exhibit("Tests side by side", table, caption=caption))
+        return exhibits
 
     def rows_to_pull(self, case: Case, state: object) -> pl.DataFrame:
         return (

@@ -108,7 +108,8 @@ def _listing(traders: pl.DataFrame) -> pl.DataFrame:
     tested = where(traders, ~np.isnan(traders["p_value"].to_numpy()))
     leading = ordered(tested, *wording.SORT_BY).head(_LISTED)
     figures = ("flagged", "n_transactions", "n_tested", "p_value", "q_value", "at_limit")
+    compared = [name for name in traders.columns if name.endswith("_p_value")]
     return joined(
-        only(leading, "rank", *KEYS, "name", *figures),
+        only(leading, "rank", *KEYS, "name", *figures, *compared),
         texts("digits", [wording.in_brief(row) for row in leading.iter_rows(named=True)]),
     )
