@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import Generic, Protocol, TypeAlias, TypedDict, TypeVar, final, type_check_only
+from typing import Any, Generic, Protocol, TypeAlias, TypedDict, TypeVar, final, type_check_only
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ __all__ = [
     "Texts",
     "TwoStage",
     "Workbook",
+    "arranged",
     "checksum",
     "collapsed_sum",
     "configure",
@@ -38,11 +39,13 @@ __all__ = [
     "significand_statistics",
     "spelling_key",
     "spelling_keys",
+    "spread",
     "summation",
     "tally",
     "text_hashes",
     "text_lengths",
     "text_ranks",
+    "thread_count",
     "tidied",
     "usual_decimals",
     "without_noise",
@@ -234,6 +237,9 @@ class _Simulation(Protocol):
     def observe(self, trader: int) -> tuple[int, float]: ...
     def simulate(self, trader: int, start: int, end: int) -> _F64: ...
 
+def spread(traders: _U32, sizes: _I64, values: _F64) -> _U64: ...
+def arranged(column: NDArray[Any], codes: _U32, groups: int) -> NDArray[Any]: ...
+def thread_count() -> int: ...
 def configure(threads: int, progress: _Progress) -> tuple[int, _Progress]:
     """Set this thread's pool size (0 for all cores) and progress callable; return the old ones."""
 
@@ -298,6 +304,7 @@ class PriceIndex:
 class Labels:
     def __new__(cls) -> Labels: ...
     def encode(self, series: pl.Series) -> _U32: ...
+    def find(self, series: pl.Series) -> _I64: ...
     def encode_days(self, series: pl.Series) -> _U32: ...
     def texts(self, start: int) -> Texts: ...
 
@@ -355,7 +362,6 @@ class ByTrader:
         """List the rescaling test's values, their groups and the dense bands."""
     def habits(self) -> _Habits:
         """Count each trader's repeated rows, round rows and reused values."""
-    def spread(self) -> _U64: ...
     def total_values(self) -> _F64: ...
 
 @final

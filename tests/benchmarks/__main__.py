@@ -1,8 +1,11 @@
 """Run the named groups of benchmarks, or all but the slow `shapes`, `cluster` and `scale`."""
 
+import compileall
 import sys
 import tempfile
 from pathlib import Path
+
+import newcomb
 
 from tests.benchmarks import jobs, kernels, prices, timing
 
@@ -13,6 +16,8 @@ GROUPS = {group.__name__: group for group in [*USUAL, jobs.shapes, jobs.cluster,
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(GROUPS):
         sys.exit(f"The groups are: {', '.join(GROUPS)}")
+    # An installed package has its byte code, which a checkout may lack.
+    compileall.compile_dir(Path(newcomb.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory(prefix="newcomb-bench-") as folder:
         for group in [GROUPS[name] for name in sys.argv[1:]] or USUAL:
             group(Path(folder))

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Unpack
 
 from newcomb.api.result import ScreenResult
-from newcomb.base import runtime
-from newcomb.base.errors import ClusterError, OptionError
+from newcomb.base import cluster, runtime
+from newcomb.base.errors import OptionError
 from newcomb.base.model import without_none
 from newcomb.detectors.interface import Detector
 from newcomb.inference.strategy import Strategy
@@ -40,7 +40,7 @@ def screen(
     reference: MarketLike | ModelRecord | None = None,
     threads: int | None = None,
     progress: runtime.Progress | None = None,
-    scheduler: runtime.DaskClient | str | None = None,
+    scheduler: cluster.DaskClient | str | None = None,
     partition_rows: int = PARTITION_ROWS,
     work_dir: str | Path | None = None,
     **reading: Unpack[MarketKeywords],
@@ -54,9 +54,11 @@ def screen(
         settings: The settings as one object. Those given as keywords override it.
         reference: A market or a model, such as last year's, that supplies the comparables and the
             pools of the market and basket tests. Goods that it lacks fall back on the data's own.
-        threads: How many threads to use. The default is one for each core.
+        threads: How many threads to use. The default is one for each core, and on a cluster
+            one for each task.
         progress: Called with a stage's name, the units done and their total. Raise to cancel.
-        scheduler: A Dask client or address, whose workers run the parts and share `work_dir`.
+        scheduler: A Dask client or address, whose workers read the files, run the parts and
+            share `work_dir`.
         partition_rows: Beyond this many rows, the market is split into private files on disk.
         work_dir: The folder for those files, in place of the system's temporary one.
 
@@ -85,26 +87,17 @@ def screen(
     source = data if isinstance(data, Market) else as_source(data, reading)
     with (
         runtime.running(threads, progress),
-        runtime.connected(scheduler) as client,
+        cluster.connected(scheduler) as client,
         partitioned(
             source,
             most_rows=partition_rows,
             splits=splits_for(settings.configured_detectors()),
-            workers=max(1, len(client.nthreads())) if client else 0,
+            client=client,
             work_dir=Path(work_dir) if work_dir else None,
         ) as market,
     ):
         job = Job(market, settings, None if reference is None else as_market(reference), client)
-        try:
-            record = job.run(
-                source.options if isinstance(source, Market) else source.options.recorded
-            )
-            return ScreenResult.of(
-                replace(record, source=source.source if isinstance(source, Market) else source)
-            )
-        except FileNotFoundError as error:
-            if client is None:
-                raise
-            raise ClusterError(
-                f"a worker cannot see {error.filename}: give a --work-dir that all share"
-            ) from None
+        record = job.run(source.options if isinstance(source, Market) else source.options.recorded)
+        return ScreenResult.of(
+            replace(record, source=source.source if isinstance(source, Market) else source)
+        )

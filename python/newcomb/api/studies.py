@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from newcomb.base import runtime
+from newcomb.base import cluster, runtime
 from newcomb.base.arrays import Record
 from newcomb.base.errors import OptionError
 from newcomb.base.fork import uses_polars_threads
@@ -88,7 +88,7 @@ def run_study(
     checkpoint: str | Path | None = None,
     threads: int | None = None,
     progress: runtime.Progress | None = None,
-    scheduler: runtime.DaskClient | str | None = None,
+    scheduler: cluster.DaskClient | str | None = None,
 ) -> StudyResult:
     """Estimate size, power and the share of wrong flags in every cell of a study.
 
@@ -109,7 +109,7 @@ def run_study(
     [1.0]
     """
     study = study if isinstance(study, Study) else load_study(study)
-    with runtime.running(threads, progress), runtime.connected(scheduler) as client:
+    with runtime.running(threads, progress), cluster.connected(scheduler) as client:
         base = market_of(study.market) if market is None else as_market(market)
         with journal_in(None if checkpoint is None else Path(checkpoint), study, base) as journal:
             return StudyResult(**vars(run(study, base, journal, client)))

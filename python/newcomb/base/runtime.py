@@ -1,35 +1,28 @@
-"""How a job runs: on how many threads or which cluster, and who hears of its progress."""
+"""How a job runs: on how many threads, and who hears of its progress."""
 
 import threading
-from collections.abc import Callable, Generator, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from functools import partial
+from typing import Any, TypeAlias, TypeVar
 
 from newcomb import _core
 from newcomb.base import limits
-from newcomb.base.errors import ClusterError, MissingExtraError, OptionError
+from newcomb.base.errors import OptionError
 
 Progress: TypeAlias = Callable[[str, int, int], object]
 """Called with a stage's name, the units done and their total (0 if unknown). Raise to cancel."""
-
-
-class DaskClient(Protocol):
-    """What newcomb uses of a `distributed.Client`."""
-
-    @property
-    def submit(self) -> Callable[..., Any]: ...
-    @property
-    def cancel(self) -> Callable[..., object]: ...
-    @property
-    def nthreads(self) -> Callable[..., Sized]: ...
 
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _settings: ContextVar[tuple[int, Progress | None]] = ContextVar("settings", default=(0, None))
+_latest = ContextVar("latest", default=("Working", 0, 0))
+# Seconds between two chances to cancel.
+POLL = 0.1
 
 
 @contextmanager
@@ -54,8 +47,27 @@ def running(threads: int | None = None, progress: Progress | None = None) -> Ite
 
 def report(name: str, done: int, total: int = 0) -> None:
     """Tell the listener, if there is one, how far a stage has come."""
+    _latest.set((name, done, total))
     if progress := _settings.get()[1]:
         progress(name, done, total)
+
+
+def counting(name: str, items: Iterable[Item], total: int) -> Iterator[Item]:
+    """Pass the items on, and report how many have come."""
+    report(name, 0, total)
+    for done, item in enumerate(items, 1):
+        yield item
+        report(name, done, total)
+
+
+def repeat() -> None:
+    """Report the latest progress again, which lets the listener cancel the job."""
+    report(*_latest.get())
+
+
+def thread_limit() -> int:
+    """Give the number of threads that was asked for, or 0 for all."""
+    return _settings.get()[0]
 
 
 @contextmanager
@@ -68,86 +80,77 @@ def stage(name: str, total: int) -> Iterator[None]:
 
 @contextmanager
 def _core_reports(callback: Callable[[int], None] | None) -> Iterator[None]:
-    previous = _core.configure(_settings.get()[0], callback)
+    """Have the core call back while it works. Without a callback, it repeats the latest report."""
+    previous = _core.configure(_settings.get()[0], callback or (lambda _: repeat()))
     try:
         yield
     finally:
         _core.configure(*previous)
 
 
-@contextmanager
-def connected(scheduler: DaskClient | str | None) -> Iterator[DaskClient | None]:
-    """Turn a Dask scheduler's address into a client for the block. A client or None passes."""
-    if not isinstance(scheduler, str):
-        yield scheduler
-        return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise MissingExtraError.of("distributed") from None
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError) as error:
-        raise ClusterError(f"cannot reach the Dask scheduler at {scheduler}: {error}") from None
-    with client:
-        yield client
-
-
-def spread(
-    client: DaskClient | None, task: Callable[..., Outcome], items: Iterable[Item], *shared: object
-) -> Generator[Outcome, None, None]:
-    """Yield `task(item, *shared)` for each item in order, computed here or by a Dask client.
-
-    Tasks are pure, so Dask may run one again after losing a worker.
-    """
-    if client is None:
-        yield from (task(item, *shared) for item in items)
-        return
-    # Submitted and not scattered: the scheduler can then make them again for a new worker.
-    held = client.submit(_Parcel(shared), pure=False)
-    futures = [client.submit(_run_parcel, task, _Parcel(item), held, pure=False) for item in items]
-    try:
-        yield from (future.result() for future in futures)
-    finally:
-        client.cancel([*futures, held])
-
-
 def overlap(
     task: Callable[..., Outcome], items: Iterable[Item], *shared: object
 ) -> Generator[Outcome, None, None]:
-    """Like `spread` on this machine, with two small tasks at a time, which report no progress.
+    """Yield `task(item, *shared)` for each item, two at a time. The tasks report no progress.
 
     While one is in Python or another serial stretch, the other keeps the core's threads busy.
     """
-    threads, stopping = _settings.get()[0], threading.Event()
+    threads = _settings.get()[0]
+    with _helpers(1 if threads == 1 else 2, threads) as submit:
+        for future in [submit(partial(task, item, *shared)) for item in items]:
+            yield awaited(future)
+
+
+def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """Make each item on another thread, while the caller works on the one before."""
+    if thread_limit() == 1:
+        yield from items
+        return
+    with _helpers(1, thread_limit()) as submit:
+        item = next(items, None)
+        while item is not None:
+            following = submit(partial(next, items, None))
+            yield item
+            item = awaited(following)
+
+
+@contextmanager
+def beside(task: Callable[[], Outcome], is_worth_it: bool) -> Iterator[Callable[[], Outcome]]:
+    """Run a task while the block does, so that each fills the other's serial stretches.
+
+    The block gets a call that gives the outcome. Under a limit on threads, that call runs the task.
+    """
+    if _settings.get()[0] or not is_worth_it:
+        yield task
+        return
+    # A stated number of threads has a pool of its own, in which short calls wait for no long ones.
+    with _helpers(1, _core.thread_count()) as submit:
+        yield partial(awaited, submit(task))
+
+
+def awaited(future: Future[Outcome]) -> Outcome:
+    """Wait for an outcome, while the listener hears from the job and so can cancel it."""
+    while not wait([future], POLL).done:
+        repeat()
+    return future.result()
+
+
+@contextmanager
+def _helpers(count: int, threads: int) -> Iterator[Callable[[Callable[[], Any]], Future[Any]]]:
+    """Give threads for tasks, which are cancelled when the block ends."""
+    stopping = threading.Event()
 
     def stop_if_asked(*_: object) -> None:
         if stopping.is_set():
             raise CancelledError
 
-    def run(item: Item) -> Outcome:
-        with running(threads or None, stop_if_asked), _core_reports(stop_if_asked):
-            return task(item, *shared)
+    def run(task: Callable[[], object]) -> object:
+        with running(threads or None, stop_if_asked):
+            return task()
 
-    pool = ThreadPoolExecutor(1 if threads == 1 else 2)
+    pool = ThreadPoolExecutor(count)
     try:
-        yield from pool.map(run, items)
+        yield lambda task: pool.submit(run, task)
     finally:
         stopping.set()
         pool.shutdown(cancel_futures=True)
-
-
-class _Parcel(Generic[Item]):
-    """Keeps Dask from taking our tuples and dataclasses apart in search of futures."""
-
-    def __init__(self, content: Item) -> None:
-        self.content = content
-
-    def __call__(self) -> "_Parcel[Item]":
-        return self
-
-
-def _run_parcel(
-    task: Callable[..., Outcome], item: _Parcel[object], shared: _Parcel[tuple[object, ...]]
-) -> Outcome:
-    return task(item.content, *shared.content)

@@ -83,7 +83,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from newcomb.base.family import load_plugin
         from newcomb.base.files import overwriting
+        from newcomb.base.scratch import clear_abandoned
 
+        clear_abandoned()
         command = importlib.import_module(f"newcomb.cli.{name}")
         for plugin in first.plugin:
             load_plugin(plugin)
@@ -128,7 +130,10 @@ def _own_the_process(threads: str | None) -> None:
     gc.set_threshold(500_000)
     # Nor need they be searched for cycles on the way out, which takes as long as a small screen.
     atexit.register(gc.freeze)
-    # As an exception, a termination still removes temporary files.
+    # As an exception, a termination still removes temporary files. A closed terminal ends the
+    # command in the same way, unless it was started with nohup.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

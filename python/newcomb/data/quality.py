@@ -1,12 +1,13 @@
 """The account of a market's rows: read = used + set aside."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from newcomb.base.arrays import Record
+from newcomb.base.arrays import Record, stack_frames
 from newcomb.base.words import counted
 
 REASONS = (
@@ -84,6 +85,21 @@ class Quality:
         for role, name in columns.items():
             if name not in self.columns.setdefault(role, name).split(" / "):
                 self.columns[role] += f" / {name}"
+
+    def absorb(self, later: "Quality") -> None:
+        """Add the account of rows that were read apart."""
+        self.rows_used += later.rows_used
+        self.titles += later.titles
+        self.later_headers += later.later_headers
+        self.set_aside = stack_frames([self.set_aside, later.set_aside])
+        both = Counter(self.reasons) + Counter(later.reasons)
+        self.reasons = {reason: both[reason] for reason in REASONS if both[reason]}
+        self.record("", {}, later.notes)
+        for file in later.files:
+            self.record(file, {}, [])
+        for role, names in later.columns.items():
+            for name in names.split(" / "):
+                self.record("", {role: name}, [])
 
     def account(self) -> str:
         """State the account in one line."""

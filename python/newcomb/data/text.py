@@ -143,5 +143,11 @@ class Lookup:
         """Give each text's position among the names, or -1."""
         if len(wanted) == len(self._names) and wanted.equals(self._names):
             return np.arange(len(wanted))
-        places = self._labels.encode(wanted).astype(np.int64)
-        return np.where(places < len(self._names), places, -1)
+        if 4 * len(wanted) > len(self._names) or "_labels" in vars(self):
+            return self._labels.find(wanted)
+        # Filling a table takes far longer than searching it, so the shorter column fills it.
+        labels = _core.Labels()
+        codes, found = labels.encode(wanted), labels.find(self._names)
+        places, hits = np.full(len(wanted), -1), np.flatnonzero(found >= 0)
+        places[found[hits]] = hits
+        return places[codes]

@@ -19,10 +19,18 @@ _PLOTTED_ROWS = 400
 
 
 class Revisit(Protocol):
-    """Runs `task(part, state, request)` on each part whose request is not None, in their order."""
+    """Runs `task(part, state, request)` on each part whose request is not None, in their order.
+
+    If the codes of the `traders` that each request is about are given, a part may lack the
+    others' rows.
+    """
 
     def __call__(
-        self, task: Callable[..., Outcome], requests: Sequence[object], /
+        self,
+        task: Callable[..., Outcome],
+        requests: Sequence[object],
+        /,
+        traders: Sequence[Ints] = (),
     ) -> list[Outcome]: ...
 
 

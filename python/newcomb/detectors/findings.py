@@ -47,6 +47,8 @@ class Findings:
             `reason`, the value `at_stake` and any other columns may follow.
         evidence: Any further table with a `trader`, which `explain` finds as `case.evidence`.
         pending: Work that `score` leaves for `settle`, which finds one item for each part here.
+        revisited: The codes of the few traders that `settle` is likely to revisit. A screen in
+            parts keeps their rows apart, so that it need not load the whole part again.
 
     >>> Findings([{"trader": "A", "grade": "weak", "reason": "It is new."}]).found.row(0)
     ('A', 'weak', None, 'It is new.', None, None)
@@ -60,6 +62,7 @@ class Findings:
         rows: TableLike | None = None,
         evidence: TableLike | None = None,
         pending: Sequence[object] = (),
+        revisited: Ints | None = None,
     ) -> None:
         given = _table(found, "found", "trader", "grade", "reason")
         typed = (
@@ -74,7 +77,7 @@ class Findings:
         self.measures = _table(measures, "measures", "trader")
         self.rows = _table(rows, "rows", "trader", "row")
         self.evidence = _table(evidence, "evidence", "trader")
-        self.pending = list(pending)
+        self.pending, self.revisited = list(pending), revisited
 
     @classmethod
     def concat(cls, parts: Sequence["Findings"]) -> "Findings":

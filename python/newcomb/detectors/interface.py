@@ -77,6 +77,13 @@ class Detector(Member, Generic[State]):
     def score(self, part: Market, state: State) -> Findings:
         """Judge the traders in one part."""
 
+    def condense(self, findings: list[Findings], roster: Roster) -> list[Findings]:
+        """Shrink the findings of the parts so far, for a detector that splits by product.
+
+        Each such part may have measures of every trader, and all of them would not fit in memory.
+        """
+        return findings
+
     def settle(self, findings: Findings, run: Run) -> Findings:
         """Take the steps that need the findings of all parts, such as a false discovery rule."""
         return findings

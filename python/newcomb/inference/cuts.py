@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from newcomb import _core
 from newcomb.base.arrays import Floats, Ints
 from newcomb.reading.market import Market
 
@@ -35,7 +36,7 @@ class Spread:
 
     @classmethod
     def of(cls, market: Market) -> Self:
-        counts = market.by_trader.spread()
+        counts = _core.spread(market.traders.codes, market.trader_sizes, market.rows.value)
         bins = np.flatnonzero(counts)
         return cls(bins, counts[bins].astype(np.int64))
 

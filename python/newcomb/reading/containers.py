@@ -24,6 +24,8 @@ class Stored:
     path: Path
     entry: str | None = None
     """Its name in the zip archive at `path`."""
+    span: range | None = None
+    """The bytes that `chunks` gives, if it is not all of them."""
 
     @contextmanager
     def opened(self) -> Iterator[IO[bytes]]:
@@ -55,7 +57,12 @@ class Stored:
             4 * BLOCK_BYTES + limits.COMPRESSION_RATIO * self.path.stat().st_size,
         )
         with self.opened() as stream:
-            while len(chunk := stream.read(BLOCK_BYTES)) == BLOCK_BYTES:
+            span = self.span or range(2**63 - 1)
+            stream.seek(span.start)
+            while (
+                len(chunk := stream.read(min(BLOCK_BYTES, span.stop - stream.tell())))
+                == BLOCK_BYTES
+            ):
                 if stream.tell() > most and self.is_packed:
                     raise LimitError(
                         f"it unpacks to over {limits.COMPRESSION_RATIO} times its size or "

@@ -172,6 +172,12 @@ class Dates:
             self.example = self.example or distinct[int(failed.argmax())]
         return dates[codes]
 
+    def absorb(self, later: "Dates") -> bool:
+        """Add the counts of later rows, and say whether those had the same order."""
+        self.rows, self.unreadable = self.rows + later.rows, self.unreadable + later.unreadable
+        self.example, self.order = self.example or later.example, self.order or later.order
+        return later.order in (None, self.order) and not (self.doubt or later.doubt)
+
     def notes(self) -> list[str]:
         """Tell of the dates that were not read, or refuse them if the job needs them."""
         if self.doubt:

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from newcomb.base.arrays import Codes, Mask, stack, texts
 from newcomb.base.errors import FileError, LimitError
 from newcomb.reading.header import Header, find_header, is_figure
 from newcomb.reading.options import FileOptions
-from newcomb.reading.table import BATCH_ROWS, Block, Table, gathered
+from newcomb.reading.table import BATCH_ROWS, Block, Share, Table, gathered
 from newcomb.reading.text import Text
 from newcomb.reading.vocabulary import vocabulary
 
@@ -72,6 +73,30 @@ class Delimited(Table):
 
     text: Text = field(kw_only=True)
     separator: str = field(kw_only=True)
+    first_row: int = field(default=1, kw_only=True)
+    whole: "Delimited | None" = field(default=None, kw_only=True)
+    """The table that this is a share of."""
+
+    def shares(self, count: int) -> list[Share]:
+        stored = self.text.stored
+        # In UTF-16, which has zero bytes, that of a line end may be half of another character.
+        if stored.is_packed or b"\0" in stored.start():
+            return []
+        size, cuts = stored.path.stat().st_size, {0}
+        with stored.opened() as stream:
+            for at in range(1, count):
+                stream.seek(size * at // count)
+                # If this line end is inside quotes, the share before it fails to read.
+                if stream.readline(limits.LINE_BYTES).endswith(b"\n"):
+                    cuts.add(stream.tell())
+        return [Share(range(*ends)) for ends in pairwise(sorted({*cuts, size}))]
+
+    def limited_to(self, share: Share) -> Self:
+        text = Text(replace(self.text.stored, span=share.span), self.text.given)
+        return replace(self, text=text, first_row=share.first_row, whole=self)
+
+    def height(self) -> int:
+        return sum(len(records["fields"]) for *_, records in self._split([]))
 
     @property
     def layout(self) -> dict[str, str]:
@@ -81,6 +106,8 @@ class Delimited(Table):
 
     @cached_property
     def _habits(self) -> _Habits:
+        if self.whole:
+            return self.whole._habits
         width = len(self.headings)
         for text, is_last, first in self._texts():
             skipped = max(0, self.header_row + 1 - first)
@@ -97,7 +124,7 @@ class Delimited(Table):
 
     def _split(self, wanted: list[int]) -> Iterator[tuple[bytes, bool, int, "_core._Records"]]:
         """Yield each block's text, whether it is the last, its first row's number, its records."""
-        splitter, carried, row = _splitter(self.separator, len(self.headings)), b"", 1
+        splitter, carried, row = _splitter(self.separator, len(self.headings)), b"", self.first_row
         chunks = self.text.chunks()
         chunk: bytes | None = next(chunks)
         while chunk is not None:

@@ -42,7 +42,11 @@ class Files(Source):
     def is_unchanged(self) -> bool:
         return self._stamps == self._stamped()
 
-    def _distinct(self) -> tuple[dict[str, Stored], list[str]]:
+    def from_anywhere(self) -> "Files":
+        """Give the same files by paths that do not depend on the working folder."""
+        return Files({name: path.absolute() for name, path in self.paths.items()}, self.options)
+
+    def distinct(self) -> tuple[dict[str, Stored], list[str]]:
         """Leave out copies, and what newcomb wrote, and say so."""
         own = [name for name, path in self.paths.items() if is_own_result(path)]
         own = own if len(own) < len(self.paths) else []
@@ -66,12 +70,23 @@ class Files(Source):
 
     def tables(self) -> Iterator[Table]:
         require_polars_threads("reading files")
-        found, notes = self._distinct()
+        found, notes = self.distinct()
         for name, stored in found.items():
-            with naming_file(name):
-                tables = _opened(name, stored, self.options)
-            tables[0].notes += notes
-            yield from tables
+            yield from tables_in(name, stored, self.options, notes)
+
+
+def tables_in(name: str, stored: Stored, options: FileOptions, notes: list[str]) -> Sequence[Table]:
+    """Open one file's tables, of which the first carries these notes."""
+    with naming_file(name):
+        tables = _opened(name, stored, options)
+    tables[0].notes += notes
+    return tables
+
+
+def can_be_shared(stored: Stored) -> bool:
+    """Say whether a file may be one that opens at once, and whose rows can be read in shares."""
+    opening = stored.start().lstrip(b"\xef\xbb\xbf \t\r\n")
+    return not (stored.is_packed or opening.startswith((*_WORKBOOKS, b"{", b"[", b"<")))
 
 
 def _opened(name: str, stored: Stored, options: FileOptions) -> Sequence[Table]:

@@ -1,6 +1,6 @@
 """The row rules: which rows are usable, and why the others are not."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -20,7 +20,7 @@ from newcomb.reading.identity import Identity
 from newcomb.reading.options import MarketOptions
 from newcomb.reading.sections import Batch, Section, sections
 from newcomb.reading.source import Source
-from newcomb.reading.table import as_text, as_written, is_text
+from newcomb.reading.table import Table, as_text, as_written, is_text
 from newcomb.reading.vocabulary import fold, vocabulary
 
 
@@ -220,7 +220,8 @@ def needed_roles(options: MarketOptions, ledger: bool = False, dated: bool = Fal
     return (["value"] if ledger else required) + ["date"] * (dated or options.selects_dates)
 
 
-def _record(section: Section, quality: Quality) -> None:
+def record(section: Section, quality: Quality) -> None:
+    """Note what was decided about a section that has been read to its end."""
     table, choice = section.table, section.choice
     why = [
         f"The {role.replace('_', ' ')} is {choice.names[role]}, {choice.reasons[role]}."
@@ -236,16 +237,59 @@ def _record(section: Section, quality: Quality) -> None:
             f"In {table.name or 'the table'}, another header in row {later.header_row:,} starts "
             "other columns."
         )
-    if (encoding := table.layout.get("encoding", "ASCII")) != "ASCII":
-        why.append(f"The text is in {encoding}.")
-    quality.record(table.name, choice.names, table.notes + why + section.notes)
+    if section.encoding != "ASCII":
+        why.append(f"The text is in {section.encoding}.")
+    quality.record(table.name, choice.names, table.notes + why + section.notes())
 
 
-def _sections(source: Source, needed: Sequence[str]) -> Iterator[Section]:
-    for table in source.tables():
-        by = source.options.by
-        is_dated = by in PERIODS and by not in map(fold, table.headings)
-        yield from sections(table, source.options, [*needed, *["date"] * is_dated])
+def sections_of(table: Table, options: MarketOptions, needed: Sequence[str]) -> Iterator[Section]:
+    """Yield the sections of a table, which need dates too if the strata are periods."""
+    is_dated = options.by in PERIODS and options.by not in map(fold, table.headings)
+    return sections(table, options, [*needed, *["date"] * is_dated])
+
+
+def recorded_sections(
+    tables: Iterable[Table], options: MarketOptions, needed: Sequence[str], quality: Quality
+) -> Iterator[Section]:
+    """Yield the sections of every table, and note each in `quality` once it has been read."""
+    for table in tables:
+        for section in sections_of(table, options, needed):
+            yield section
+            record(section, quality)
+
+
+def usable_rows(
+    each: Iterable[Section], quality: Quality, most_rows: float, ledger: Sign | None = None
+) -> Iterator[tuple[Rows, bool]]:
+    """Yield the usable rows in tables of about `most_rows`, each with whether it is the last."""
+    set_aside, yielded = [quality.set_aside], 0
+    gathered: list[Rows] = []
+    for section in each:
+        assembly = _Assembly(section.table.name, section.options, ledger)
+        for batch in section.batches():
+            if quality.rows_used - yielded >= most_rows:
+                gathered, yielded = [Rows.concat(gathered + assembly.tables())], quality.rows_used
+                yield gathered.pop(), False
+                assembly = _Assembly(section.table.name, section.options, ledger)
+            if (unusable := assembly.add(batch, quality)) is not None:
+                set_aside.append(unusable)
+            runtime.report("Reading rows", quality.rows_read)
+        gathered += assembly.tables()
+    quality.set_aside = stack_frames(set_aside)
+    if gathered:
+        gathered = [Rows.concat(gathered)]
+        yield gathered.pop(), True
+
+
+def require_rows(quality: Quality) -> None:
+    """Refuse data of which nothing could be used."""
+    if not quality.rows_used:
+        where = ", ".join(quality.files[:3]) or "the table"
+        raise DataError(
+            f"{where}: no usable rows: {quality.account()}"
+            if quality.rows_read
+            else f"{where} has no rows"
+        )
 
 
 def read_rows(
@@ -257,36 +301,20 @@ def read_rows(
     dated: bool = False,
     may_be_empty: bool = False,
 ) -> Iterator[tuple[Rows, bool]]:
-    """Yield the usable rows in tables of about `most_rows`, each with whether it is the last.
+    """Yield a source's `usable_rows`, whose spellings are still to be settled by an `Identity`.
 
-    Their spellings are still to be settled by an `Identity`. The account is kept in `quality`. A
-    `ledger` is a single column: it needs no trader, and keeps the values of that sign.
+    The account is kept in `quality`. A `ledger` is a single column: it needs no trader, and keeps
+    the values of that sign.
     """
-    options = source.options
-    set_aside, yielded = [quality.set_aside], 0
-    gathered: list[Rows] = []
-    for section in _sections(source, needed_roles(options, bool(ledger), dated)):
-        assembly = _Assembly(section.table.name, options, ledger)
-        for batch in section.batches():
-            if quality.rows_used - yielded >= most_rows:
-                gathered, yielded = [Rows.concat(gathered + assembly.tables())], quality.rows_used
-                yield gathered.pop(), False
-                assembly = _Assembly(section.table.name, options, ledger)
-            if (unusable := assembly.add(batch, quality)) is not None:
-                set_aside.append(unusable)
-            runtime.report("Reading rows", quality.rows_read)
-        gathered += assembly.tables()
-        _record(section, quality)
-    quality.set_aside = stack_frames(set_aside)
-    if not (quality.rows_used or may_be_empty):
-        where = ", ".join(quality.files[:3]) or "the table"
-        raise DataError(
-            f"{where}: no usable rows: {quality.account()}"
-            if quality.rows_read
-            else f"{where} has no rows"
-        )
-    if gathered:
-        yield Rows.concat(gathered), True
+    needed = needed_roles(source.options, bool(ledger), dated)
+    yield from usable_rows(
+        recorded_sections(source.tables(), source.options, needed, quality),
+        quality,
+        most_rows,
+        ledger,
+    )
+    if not may_be_empty:
+        require_rows(quality)
 
 
 def read_whole(

@@ -130,6 +130,15 @@ class Numbers:
                 f"{block.columns[self.columns[role]][at][:30]!r} (row {block.rows[at]})"
             )
 
+    def absorb(self, later: "Numbers") -> bool:
+        """Add the counts of later rows, and say whether those had the same marks."""
+        self.filled += later.filled
+        self.unreadable += later.unreadable
+        self.examples = {
+            role: (own + later.examples[role])[:3] for role, own in self.examples.items()
+        }
+        return all(self.marks.setdefault(role, own) == own for role, own in later.marks.items())
+
     def notes(self) -> list[str]:
         """Tell of the cells that were no numbers, or refuse a column that has too many."""
         notes = []

@@ -1,7 +1,6 @@
 """A table's rows in batches, with a column for each role, until another header starts."""
 
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from newcomb import _core
-from newcomb.base import limits
+from newcomb.base import limits, runtime
 from newcomb.base.arrays import Floats, Mask, constant, texts
 from newcomb.base.errors import FileError, LimitError
 from newcomb.base.files import naming_file
@@ -52,7 +51,8 @@ class Section:
         self.table, self.choice, self.options = table, choice, options
         self.following: Table | None = None
         """The table under the next header that differs, once the batches have come to it."""
-        self.notes: list[str] = []
+        self.read_from = table
+        """The table itself or, where others read the rest, a share of it."""
         taken = self.taken = dict(choice.taken)
         if taken.get("weight") is taken.get("quantity"):
             taken.pop("weight", None)
@@ -71,7 +71,7 @@ class Section:
     def batches(self) -> Iterator[Batch]:
         wanted = sorted({own.at for own in self.taken.values()})
         rows = long = 0
-        with closing(read_ahead(self.table, wanted)) as blocks:
+        with closing(read_ahead(self.read_from, wanted)) as blocks:
             for block in blocks:
                 self.numbers.settle(block)
                 money = self.numbers.read(self.money, block)
@@ -92,7 +92,24 @@ class Section:
                 "such as "
                 f"row {example}. Check --separator and --header-row"
             )
-        self.notes += self.numbers.notes() + (self.dates.notes() if self.dates else [])
+
+    def notes(self) -> list[str]:
+        """Tell of the cells that could not be read, or refuse a column that has too many."""
+        return self.numbers.notes() + (self.dates.notes() if self.dates else [])
+
+    @property
+    def encoding(self) -> str:
+        return self.read_from.layout.get("encoding", "ASCII")
+
+    def absorb(self, later: "Section") -> bool:
+        """Add what a later share of the table showed, and say whether both were read alike."""
+        if self.encoding == "ASCII":
+            self.read_from = later.read_from
+        return (
+            later.encoding in ("ASCII", self.encoding)
+            and self.numbers.absorb(later.numbers)
+            and not (self.dates and later.dates and not self.dates.absorb(later.dates))
+        )
 
     def _headers(self, block: Block, money: Amounts) -> tuple[Mask, int | None]:
         """Mark the rows that are headers, up to the first that differs from this one."""
@@ -222,12 +239,8 @@ def read_ahead(table: Table, wanted: Sequence[int]) -> Generator[Block, None, No
     if not table.name:
         yield from blocks
         return
-    with naming_file(table.name), ThreadPoolExecutor(1) as reader:
-        block = next(blocks, None)
-        while block is not None:
-            following = reader.submit(next, blocks, None)
-            yield block
-            block = following.result()
+    with naming_file(table.name):
+        yield from runtime.ahead(blocks)
 
 
 def choice_for(table: Table, options: MarketOptions, is_ledger: bool = False) -> Choice:

@@ -14,7 +14,7 @@ from newcomb.base import limits
 from newcomb.base.arrays import Codes, Index, Mask, as_floats, nulls
 from newcomb.base.errors import DataError, LimitError
 
-BATCH_ROWS = 1_000_000
+BATCH_ROWS, SAMPLED_ROWS = 1_000_000, 50_000
 # Columns are judged by some runs of neighbouring rows, from all over the first block.
 _SAMPLE_RUNS, _SAMPLE_RUN = 12, 40
 _TYPED_NUMBER = re.compile(r"(-?\d+\.\d+)e0")
@@ -51,6 +51,15 @@ class Block:
         return self.cut(start) if start else self
 
 
+@dataclass(frozen=True)
+class Share:
+    """Some consecutive rows of a table, which can be read without the others."""
+
+    span: range
+    """Their bytes, or their row groups."""
+    first_row: int = 1
+
+
 @dataclass
 class Table(ABC):
     """A header and the rows under it."""
@@ -74,6 +83,18 @@ class Table(ABC):
     def blocks(self, wanted: Sequence[int], most_rows: int = BATCH_ROWS) -> Iterator[Block]:
         """Read some columns from the start, in blocks that need not be longer than `most_rows`."""
 
+    def shares(self, count: int) -> list[Share]:
+        """Cut the table into about this many shares, if it can be cut. Each starts at row 1."""
+        return []
+
+    def limited_to(self, share: Share) -> Self:
+        """Give the table whose `blocks` are only those of one of its `shares`."""
+        raise NotImplementedError
+
+    def height(self) -> int:
+        """Count the rows, with any that are blank or above the header."""
+        return sum(len(block.rows) for block in self.blocks([]))
+
     @property
     def layout(self) -> dict[str, str]:
         """How the file is written, as far as it has been read."""
@@ -90,7 +111,7 @@ class Table(ABC):
     @cached_property
     def sample(self) -> list[pl.Series]:
         """Every column of some hundreds of rows."""
-        blocks = self.blocks(range(len(self.headings)), 50_000)
+        blocks = self.blocks(range(len(self.headings)), SAMPLED_ROWS)
         block = next((own for own in blocks if len(own.rows)), None)
         if block is None:
             return [nulls(0)] * len(self.headings)

@@ -3,19 +3,23 @@
 import json
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import unquote
 
 import numpy as np
 import polars as pl
 
+from newcomb.base import runtime
 from newcomb.base.arrays import Codes, as_series, constant, texts
 from newcomb.base.errors import DataError, FileError, first_line
+from newcomb.base.scratch import private_folder
 from newcomb.reading.containers import Stored
-from newcomb.reading.table import BATCH_ROWS, Block, Table, gathered, shown
+from newcomb.reading.table import BATCH_ROWS, SAMPLED_ROWS, Block, Share, Table, gathered, shown
 from newcomb.reading.text import Text
 
 Batches = Iterator[tuple[int, list[pl.Series]]]
@@ -25,6 +29,8 @@ Batches = Iterator[tuple[int, list[pl.Series]]]
 @dataclass
 class Typed(Table):
     """A table whose rows are numbered from 1."""
+
+    first_row: int = field(default=1, kw_only=True)
 
     @abstractmethod
     def batches(self, wanted: list[int], most_rows: int) -> Batches: ...
@@ -37,7 +43,7 @@ class Typed(Table):
         ]
 
     def rows_at(self, numbers: Codes) -> Iterator[tuple[Codes, list[pl.Series]]]:
-        start = 1
+        start = self.first_row
         for height, columns in self.batches(list(range(len(self.headings))), BATCH_ROWS // 8):
             if len(here := numbers[(numbers >= start) & (numbers < start + height)]):
                 yield here, gathered(columns, here - start)
@@ -45,7 +51,7 @@ class Typed(Table):
                 return
 
     def blocks(self, wanted: Sequence[int], most_rows: int = BATCH_ROWS) -> Iterator[Block]:
-        start = 1
+        start = self.first_row
         for height, columns in self.batches(list(wanted), most_rows):
             rows = np.arange(start, start := start + height, dtype=np.uint32)
             yield Block(dict(zip(wanted, columns, strict=True)), rows, self._whole).after(
@@ -79,21 +85,59 @@ class Lazy(Typed):
     query: pl.LazyFrame = field(kw_only=True)
 
     def batches(self, wanted: list[int], most_rows: int) -> Batches:
-        try:
-            for frame in self.query.select(pl.nth(wanted or [0])).collect_batches(
-                chunk_size=most_rows, lazy=True
-            ):
-                yield frame.height, frame.get_columns()[: len(wanted)]
-        except pl.exceptions.PolarsError as error:
-            raise DataError(f"the lazy frame failed: {first_line(error)}") from None
+        query = self.query.select(pl.nth(wanted or [0]))
+        with _query_errors():
+            frame = query.head(most_rows + 1).collect()
+        if frame.height <= most_rows:
+            yield frame.height, frame.get_columns()[: len(wanted)]
+            return
+        # All from one run, since a query may give its rows in another order each time.
+        with private_folder() as folder:
+            with _query_errors():
+                query.sink_ipc(folder / "rows", compression="uncompressed")
+            written = open_columnar("", Stored(folder / "rows"), is_parquet=False)
+            yield from written.batches(list(range(len(wanted))), most_rows)
+
+    @cached_property
+    def sample(self) -> list[pl.Series]:
+        with _query_errors():
+            head = self.query.head(SAMPLED_ROWS).collect()
+        return InMemory("", self.headings, columns=head.get_columns()).sample
+
+    def rows_at(self, numbers: Codes) -> Iterator[tuple[Codes, list[pl.Series]]]:
+        is_wanted = pl.int_range(1, pl.len() + 1).is_in(pl.Series(numbers).implode())
+        with _query_errors():
+            rows = self.query.filter(is_wanted).collect(engine="streaming")
+        yield numbers[: rows.height], rows.get_columns()
+
+
+@contextmanager
+def _query_errors() -> Iterator[None]:
+    try:
+        yield
+    except pl.exceptions.PolarsError as error:
+        raise DataError(f"the lazy frame failed: {first_line(error)}") from None
 
 
 @dataclass
 class Columnar(Typed):
     """A Parquet or Arrow file, and the columns that its folders name, as in `year=2026`."""
 
-    read: Callable[[list[int], int], Iterator[Any]] = field(kw_only=True)
+    read: Callable[..., Iterator[Any]] = field(kw_only=True)
     partition: list[str | None] = field(kw_only=True)
+    groups: list[int] = field(kw_only=True)
+    """The rows in each of a Parquet file's row groups."""
+
+    def shares(self, count: int) -> list[Share]:
+        cuts = np.unique(np.linspace(0, len(self.groups), count + 1).astype(int)).tolist()
+        return [Share(range(*ends)) for ends in pairwise(cuts)]
+
+    def limited_to(self, share: Share) -> Self:
+        read, groups = partial(self.read, groups=share.span), [self.groups[at] for at in share.span]
+        return replace(self, read=read, groups=groups, first_row=share.first_row)
+
+    def height(self) -> int:
+        return sum(self.groups) if self.groups else super().height()
 
     def batches(self, wanted: list[int], most_rows: int) -> Batches:
         stored = len(self.headings) - len(self.partition)
@@ -111,13 +155,17 @@ def _source(stored: Stored) -> Any:
     return pa.BufferReader(stored.content()) if stored.is_packed else pa.OSFile(str(stored.path))
 
 
-def _parquet_batches(stored: Stored, wanted: list[int], most_rows: int) -> Iterator[Any]:
+def _parquet_batches(
+    stored: Stored, wanted: list[int], most_rows: int, groups: range | None = None
+) -> Iterator[Any]:
     from pyarrow.parquet import ParquetFile
 
     with _source(stored) as source:
         file = ParquetFile(source)
         names = [file.schema_arrow.names[at] for at in wanted]
-        yield from file.iter_batches(most_rows, columns=names)
+        yield from file.iter_batches(
+            most_rows, groups and list(groups), names, use_threads=runtime.thread_limit() != 1
+        )
 
 
 def _ipc_batches(stored: Stored, wanted: list[int], most_rows: int) -> Iterator[Any]:
@@ -135,28 +183,32 @@ def _ipc_reader(stored: Stored, source: Any) -> Any:
     return (ipc.open_file if stored.start(6) == b"ARROW1" else ipc.open_stream)(source)
 
 
-def _guarded(read: Callable[..., Iterator[Any]], *arguments: object) -> Iterator[Any]:
+def _guarded(
+    read: Callable[..., Iterator[Any]], *arguments: object, **named: object
+) -> Iterator[Any]:
     from pyarrow import ArrowException
 
     try:
-        yield from read(*arguments)
+        yield from read(*arguments, **named)
     except ArrowException as error:
         raise FileError(f"it is damaged or cut short ({first_line(error)})") from None
 
 
-def _names(stored: Stored, is_parquet: bool) -> Iterator[str]:
+def _outline(stored: Stored, is_parquet: bool) -> Iterator[tuple[list[str], list[int]]]:
     from pyarrow.parquet import ParquetFile
 
     with _source(stored) as source:
-        schema = (
-            ParquetFile(source).schema_arrow if is_parquet else _ipc_reader(stored, source).schema
-        )
-    yield from schema.names
+        if is_parquet:
+            file = ParquetFile(source)
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            yield file.schema_arrow.names, [group.num_rows for group in groups]
+        else:
+            yield _ipc_reader(stored, source).schema.names, []
 
 
 def open_columnar(name: str, stored: Stored, is_parquet: bool) -> Columnar:
     """Read the names of the columns."""
-    names = list(_guarded(_names, stored, is_parquet))
+    ((names, groups),) = _guarded(_outline, stored, is_parquet)
     folders = (part.partition("=") for part in Path(stored.entry or stored.path).parent.parts)
     partition = {
         unquote(key): None if cell == "__HIVE_DEFAULT_PARTITION__" else unquote(cell)
@@ -164,7 +216,9 @@ def open_columnar(name: str, stored: Stored, is_parquet: bool) -> Columnar:
         if sign and unquote(key) not in names
     }
     read = partial(_guarded, _parquet_batches if is_parquet else _ipc_batches, stored)
-    return Columnar(name, [*names, *partition], read=read, partition=list(partition.values()))
+    return Columnar(
+        name, [*names, *partition], read=read, partition=list(partition.values()), groups=groups
+    )
 
 
 @dataclass

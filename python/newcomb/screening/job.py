@@ -1,15 +1,18 @@
 """A screen from start to end: each detector's stages over the parts, and then the ranking."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-from newcomb.base import runtime
+from newcomb.base import cluster, runtime
 from newcomb.base.arrays import (
+    Ints,
     Record,
     constant,
     joined,
@@ -30,15 +33,17 @@ from newcomb.detectors.interface import Detector
 from newcomb.reading.market import Market
 from newcomb.screening import ranking, stages
 from newcomb.screening.cases import AtHand
-from newcomb.screening.parts import InMemory, Partitions, Segment
+from newcomb.screening.parts import InMemory, Part, Partitions
 from newcomb.screening.result import KEPT_LEADS, ScreenRecord
 from newcomb.screening.settings import ScreenSettings
+from newcomb.screening.spill import Narrowed, Segment
 
 Outcome = TypeVar("Outcome")
 
 # After a screen in parts, the rows of the leads and of this many traders of each list stay at
 # hand, up to this many rows, with about this many rows of each of their goods for comparison.
 _KEPT_TRADERS, _KEPT_ROWS, _PEER_ROWS = 500, 4_000_000, 300
+_ROWS_FOR_OVERLAP = 100_000
 
 
 def splits_for(detectors: Sequence[Detector]) -> set[str]:
@@ -54,7 +59,7 @@ class Job:
         market: Partitions,
         settings: ScreenSettings,
         reference: Market | None,
-        client: runtime.DaskClient | None,
+        client: cluster.DaskClient | None,
     ) -> None:
         self.market, self.settings, self.reference, self.client = (
             market,
@@ -69,19 +74,23 @@ class Job:
             if not detector.survives_fork:
                 require_polars_threads(f"the {detector.kind} detector")
         self.states: dict[Segment, dict[str, object]] = {}
+        self.narrowed: dict[str, list[Narrowed | None]] = {own.kind: [] for own in self.detectors}
+        """What each detector needs again of each part that it has scored."""
+
+    def _each(
+        self, stage: str, task: Callable[..., Outcome], items: Sequence[object], *shared: object
+    ) -> Iterator[Outcome]:
+        return runtime.counting(
+            stage, cluster.spread(self.client, task, items, *shared), len(items)
+        )
 
     def run(self, options: Record) -> ScreenRecord:
         """Screen the market, which was read with these options."""
-        runtime.report("Summarising the market", 0)
         references = self._references()
         self.states = {
             own: self._learn(own, references.get(own.currency)) for own in self.market.parts
         }
-        censuses, scored = self._score()
-        roster = Roster(stack_frames([census.traders for census in censuses]))
-        settled = {
-            own.kind: self._settle(own, scored.pop(own.kind), roster) for own in self.detectors
-        }
+        censuses, roster, settled = self._detect()
         traders, findings = self._rank(roster, settled)
         record = ScreenRecord(
             traders=traders,
@@ -131,7 +140,8 @@ class Job:
         for split, parts in self.market.parts[segment].items():
             if group := [own for own in learners if own.summarise_by == split]:
                 summaries = zip(
-                    *runtime.spread(self.client, stages.summarise, parts, group), strict=True
+                    *self._each("Summarising the market", stages.summarise, parts, group),
+                    strict=True,
                 )
                 states |= {
                     own.kind: own.merge(list(each))
@@ -144,35 +154,70 @@ class Job:
     def _scorers(self, segment: Segment) -> list[tuple[Detector, object]]:
         return [(own, self.states[segment][own.kind]) for own in self.detectors]
 
-    def _score(self) -> tuple[list[stages.Census], dict[str, list[Findings]]]:
+    def _detect(self) -> tuple[list[stages.Census], Roster, dict[str, Findings]]:
+        """Score and settle. In memory, the detectors of products run beside those of traders."""
+        counted: Future[Roster] = Future()
+
+        def settled(scored: dict[str, list[Findings]]) -> dict[str, Findings]:
+            own = [one for one in self.detectors if one.kind in scored]
+            return {
+                one.kind: self._settle(one, scored.pop(one.kind), counted.result()) for one in own
+            }
+
+        is_large = self.market.is_in_memory and self.market.quality.rows_used > _ROWS_FOR_OVERLAP
+        with runtime.beside(
+            lambda: settled(self._score("product", counted.result)[1]), is_large
+        ) as of_products:
+            try:
+                censuses, scored = self._score("trader")
+                counted.set_result(Roster(stack_frames([census.traders for census in censuses])))
+            finally:
+                counted.cancel()
+            found = settled(scored) | of_products()
+        return censuses, counted.result(), {own.kind: found[own.kind] for own in self.detectors}
+
+    def _score(
+        self, split: str, roster: Callable[[], Roster] | None = None
+    ) -> tuple[list[stages.Census], dict[str, list[Findings]]]:
         censuses: list[stages.Census] = []
-        scored: dict[str, list[Findings]] = {own.kind: [] for own in self.detectors}
-        for segment, splits in self.market.parts.items():
+        scored: dict[str, list[Findings]] = {
+            own.kind: [] for own in self.detectors if own.split_by == split
+        }
+        for segment, splits in self.market.parts.items() if scored or split == "trader" else ():
             label = partial(_labelled, self.market.labels(segment))
-            for split, parts in splits.items():
-                scorers = [pair for pair in self._scorers(segment) if pair[0].split_by == split]
-                if not scorers and split != "trader":
-                    continue
-                for findings, census in runtime.spread(
-                    self.client, stages.score, parts, scorers, split == "trader"
-                ):
-                    censuses += [replace(census, traders=label(census.traders))] if census else []
-                    for (detector, _), own in zip(scorers, findings, strict=True):
-                        own.found, own.measures, own.rows, own.evidence = map(
-                            label, (own.found, own.measures, own.rows, own.evidence)
-                        )
-                        scored[detector.kind].append(own)
+            scorers = [pair for pair in self._scorers(segment) if pair[0].kind in scored]
+            for findings, narrowed, census in self._each(
+                f"Looking at {split}s", stages.score, splits[split], scorers, split == "trader"
+            ):
+                censuses += [replace(census, traders=label(census.traders))] if census else []
+                for (detector, _), own, again in zip(scorers, findings, narrowed, strict=True):
+                    own.found, own.measures, own.rows, own.evidence = map(
+                        label, (own.found, own.measures, own.rows, own.evidence)
+                    )
+                    scored[detector.kind].append(own)
+                    self.narrowed[detector.kind].append(again)
+                    if roster:
+                        scored[detector.kind] = detector.condense(scored[detector.kind], roster())
         return censuses, scored
 
     def _settle(self, detector: Detector, parts: list[Findings], roster: Roster) -> Findings:
-        def revisit(task: Callable[..., Outcome], requests: Sequence[object]) -> list[Outcome]:
-            outcomes, remaining = [], iter(requests)
+        def revisit(
+            task: Callable[..., Outcome], requests: Sequence[object], traders: Sequence[Ints] = ()
+        ) -> list[Outcome]:
+            outcomes: list[Outcome] = []
+            remaining = zip_longest(requests, traders, self.narrowed[detector.kind])
             for segment, splits in self.market.parts.items():
-                visits = [(part, next(remaining)) for part in splits[detector.split_by]]
-                if visits := [visit for visit in visits if visit[1] is not None]:
+                visits = [
+                    (_smallest(part, narrowed, wanted), request)
+                    for part, (request, wanted, narrowed) in zip(
+                        splits[detector.split_by], remaining, strict=False
+                    )
+                    if request is not None
+                ]
+                if visits:
                     state = self.states[segment][detector.kind]
-                    outcomes += list(
-                        runtime.spread(self.client, stages.revisit, visits, task, state)
+                    outcomes += self._each(
+                        f"Settling {detector.kind}", stages.revisit, visits, task, state
                     )
             return outcomes
 
@@ -216,7 +261,6 @@ class Job:
                     own = where(own, own[name] == label)
                 if not own.height:
                     continue
-                runtime.report("Gathering evidence", 0)
                 market = self._joined(stages.rows_of, segment, "trader", own["trader"])
                 split = "product" if "product" in splits else "trader"
                 peers = self._joined(
@@ -230,8 +274,17 @@ class Job:
     def _joined(
         self, extract: Callable[..., Rows | None], segment: Segment, split: str, *wanted: object
     ) -> Market:
-        pieces = runtime.spread(self.client, extract, self.market.parts[segment][split], *wanted)
+        pieces = self._each(
+            "Gathering evidence", extract, self.market.parts[segment][split], *wanted
+        )
         return Market.of_rows(Rows.concat([rows for rows in pieces if rows]), self.market.decimals)
+
+
+def _smallest(part: Part, narrowed: Narrowed | None, traders: Ints | None) -> Part:
+    """Choose what must be loaded to see these traders, or all."""
+    if narrowed and traders is not None and np.isin(traders, narrowed.traders).all():
+        return narrowed
+    return part
 
 
 def _labelled(labels: dict[str, str], frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,162 +1,253 @@
 """Rows on disk, in buckets by trader and by product.
 
-Text is coded once for the whole market, so a bucket's file holds only arrays. The files are pickles
-that only this job wrote, in a folder that no other user can enter.
+Text is coded, so a bucket holds only arrays. The files are pickles that only this job wrote, in a
+folder that no other user can enter.
 """
 
 import pickle
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+import secrets
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import Array, Codes, Ints, constant, texts
+from newcomb.base.arrays import Array, Codes, Ints, constant, stack, texts
 from newcomb.data.roles import FREE_TEXT
-from newcomb.data.rows import Rows, gap
-from newcomb.data.text import TextColumn, rows_by_code
+from newcomb.data.rows import Rows, check_strata, gap
+from newcomb.data.text import TextColumn
 from newcomb.reading.identity import Identity
 from newcomb.reading.market import Market
 
 # Enough that a bucket of a billion-row market still fits in a part.
 _BUCKETS = 256
-_DICTIONARIES = "dictionaries"
 
 
-def _unpickled(path: Path) -> Iterator[Any]:
+class Segment(NamedTuple):
+    """Names rows that are screened together, and never pooled with others. Empty is unstated."""
+
+    stratum: str
+    currency: str
+
+
+def segments(rows: Rows) -> Iterator[tuple[Segment, Rows]]:
+    """Split rows by their stratum and their currency."""
+    for stratum, layer in rows.split("by"):
+        yield from ((Segment(stratum, currency), own) for currency, own in layer.split("currency"))
+
+
+def _new_file(folder: Path) -> Path:
+    """Name a file, anew each time, since a cluster may run a task again or twice at once."""
+    return folder / secrets.token_hex(8)
+
+
+def _saved(folder: Path, content: object) -> Path:
+    with (path := _new_file(folder)).open("xb") as file:
+        pickle.dump(content, file, pickle.HIGHEST_PROTOCOL)
+    return path
+
+
+def _loaded(path: Path, offsets: Iterable[int] = (0,)) -> Iterator[Any]:
     with path.open("rb") as file:
-        while file.peek(1):
+        for offset in offsets:
+            file.seek(offset)
             yield pickle.load(file)
 
 
-def _append(path: Path, content: object) -> None:
-    with path.open("ab") as file:
-        pickle.dump(content, file, pickle.HIGHEST_PROTOCOL)
+@dataclass
+class Spill:
+    """What one reader has written: some rows of a market, once for each role that splits it."""
+
+    path: Path
+    roles: set[str] = field(default_factory=set)
+    rows: int = 0
+    pieces: dict[tuple[Segment, str], list[Ints]] = field(default_factory=dict)
+    """For each batch of a segment and a role: the offset and the rows of each bucket's piece."""
+    names: dict[str, pl.Series] = field(default_factory=dict)
+    """The text of each code. Code 0 is empty, for tables that lack the role."""
+    counts: dict[str, Ints] = field(default_factory=dict)
+    """The number of rows with each code."""
+
+    @classmethod
+    def of(
+        cls,
+        batches: Iterable[tuple[Rows, bool]],
+        folder: Path,
+        splits: Sequence[str],
+        identity: Identity | None,
+    ) -> "Spill":
+        """Write batches of rows to a new file. An `identity` keeps spellings of a name together."""
+        spill, labels = cls(_new_file(folder)), defaultdict[str, _core.Labels](_labels)
+        with spill.path.open("xb") as file:
+            for rows, _ in batches:
+                for segment, own in segments(rows):
+                    codes = {
+                        role: spill._codes(role, column, labels[role])
+                        for role, column in own.text.items()
+                    }
+                    spill.rows, spill.roles = spill.rows + len(own), spill.roles | own.roles
+                    for role in splits:
+                        written = _write(file, _buckets(own, role, identity), codes, own)
+                        spill.pieces.setdefault((segment, role), []).append(written)
+                check_strata("by", len({segment.stratum for segment, _ in spill.pieces}))
+                # Each batch is let go before the next is read.
+                del rows, own, codes
+        spill.names = {role: texts("", own.texts(0)) for role, own in labels.items()}
+        return spill
+
+    def _codes(self, role: str, column: TextColumn, labels: _core.Labels) -> Codes:
+        shared, counts = labels.encode(column.names), self.counts.get(role, np.zeros(1, np.int64))
+        self.counts[role] = np.pad(counts, (0, max(0, int(shared.max()) + 1 - len(counts))))
+        self.counts[role][shared] += column.sizes()
+        return _core.recode(column.codes, shared)
+
+
+def _labels() -> _core.Labels:
+    (labels := _core.Labels()).encode(texts("", [""]))
+    return labels
+
+
+def _buckets(rows: Rows, role: str, identity: Identity | None) -> Codes:
+    column = rows.text.get(role) or TextColumn.constant("", len(rows))
+    keys = identity.keys(role, column.names) if identity else _core.text_hashes(column.names)
+    return _core.recode(column.codes, (keys % _BUCKETS).astype(np.uint32))
+
+
+def _write(file: IO[bytes], buckets: Codes, codes: dict[str, Codes], rows: Rows) -> Ints:
+    """Write the rows of each bucket as one piece, and give the pieces' offsets and sizes."""
+    sizes, offsets = _core.count_codes(buckets, _BUCKETS), np.zeros(_BUCKETS, np.int64)
+
+    def arranged(column: Array) -> Array:
+        words = np.ascontiguousarray(column).view(f"u{column.itemsize}")
+        return _core.arranged(words, buckets, _BUCKETS).view(column.dtype)
+
+    order = arranged(np.arange(len(rows), dtype=np.uint32)) if rows.free else buckets
+    columns = [
+        {name: arranged(own) for name, own in each.items()} for each in (codes, rows.numbers)
+    ]
+    for bucket, end in enumerate(np.cumsum(sizes).tolist()):
+        if sizes[bucket]:
+            within, offsets[bucket] = slice(end - int(sizes[bucket]), end), file.tell()
+            own_codes, numbers = (
+                {name: own[within] for name, own in each.items()} for each in columns
+            )
+            free = {name: column.gather(order[within]) for name, column in rows.free.items()}
+            pickle.dump((own_codes, Rows({}, numbers, free)), file, pickle.HIGHEST_PROTOCOL)
+    return np.stack([offsets, sizes])
 
 
 @dataclass(frozen=True)
 class OnDisk:
-    """A part of the market: some buckets."""
+    """A part of the market: some buckets of every spill."""
 
-    files: list[Path]
+    pieces: list[tuple[Path, list[int], dict[str, int]]]
+    """A spill's file, the offsets in it, and where its codes of each role start among all."""
+    dictionaries: Path
     decimals: int
-    roles: set[str]
+    roles: frozenset[str]
     """Those of the whole market, which every part must have too."""
 
     def load(self) -> Market:
-        (dictionaries,) = _unpickled(self.files[0].with_name(_DICTIONARIES))
-        pieces = [piece for path in self.files for piece in _unpickled(path)]
-        text = {
-            role: names.at(
-                np.concatenate(
-                    [codes.pop(role, np.zeros(len(rest), np.uint32)) for codes, rest in pieces]
-                )
-            )
-            for role, names in dictionaries.items()
-        }
-        rest = Rows.concat([rest for _, rest in pieces])
+        (dictionaries,) = _loaded(self.dictionaries)
+        pieces: list[tuple[dict[str, Codes], Rows, dict[str, int]]] = [
+            (codes, rest, starts)
+            for path, offsets, starts in self.pieces
+            for codes, rest in _loaded(path, offsets)
+        ]
+
+        def codes_of(role: str) -> Codes:
+            every, end = np.zeros(sum(len(rest) for _, rest, _ in pieces), np.uint32), 0
+            for codes, rest, starts in pieces:
+                start, end = end, end + len(rest)
+                if role in codes:
+                    np.add(codes.pop(role), np.uint32(starts[role]), out=every[start:end])
+            return every
+
+        text = {role: names.at(codes_of(role)) for role, names in dictionaries.items()}
+        rest = Rows.concat([rest for _, rest, _ in pieces])
         lacking = self.roles - {*text, *rest.numbers, *rest.free}
         numbers = {role: gap(role, len(rest)) for role in lacking if role not in FREE_TEXT}
         free = {role: constant("", "", len(rest)) for role in lacking if role in FREE_TEXT}
         return Market.of_rows(Rows(text, rest.numbers | numbers, rest.free | free), self.decimals)
 
+    def narrowed(self, market: Market, traders: Ints) -> "Narrowed":
+        """Write the rows of some traders of this part, which is loaded, to a file of their own."""
+        is_kept = np.zeros(len(market.traders.names), np.bool_)
+        is_kept[traders] = True
+        kept = np.flatnonzero(is_kept.take(market.traders.codes))
+        rows = market.rows.take(kept)
+        rows.text["trader"] = replace(market.traders, codes=market.traders.codes[kept])
+        return Narrowed(
+            _saved(self.dictionaries.parent, Market.of_rows(rows, self.decimals)), traders
+        )
 
-class Spill:
-    """Appends tables to the buckets of each of `splits`, apart for each segment."""
 
-    def __init__(self, folder: Path, splits: list[str], identity: Identity | None) -> None:
-        self.folder, self.splits, self.identity = folder, splits, identity
-        self.roles: set[str] = set()
-        self.labels: dict[str, _core.Labels] = {}
-        self.sizes: Counter[tuple[int, str, int]] = Counter()
-        self.rows = 0
-        self.counts: dict[str, Ints] = {}
-        """The number of rows with each code."""
+@dataclass(frozen=True)
+class Narrowed:
+    """A part in which all traders keep their codes, but only some their rows."""
 
-    def _path(self, segment: int, role: str, bucket: int) -> Path:
-        return self.folder / f"{segment}-{role}-{bucket}"
+    path: Path
+    traders: Ints
 
-    def _shared_codes(self, role: str, column: TextColumn) -> Codes:
-        if role not in self.labels:
-            self.labels[role] = _core.Labels()
-            # Empty text is code 0, for tables that lack the role.
-            self.labels[role].encode(texts("", [""]))
-        shared = self.labels[role].encode(column.names)
-        counts = self.counts.get(role, np.zeros(1, np.int64))
-        self.counts[role] = np.pad(counts, (0, max(0, int(shared.max()) + 1 - len(counts))))
-        self.counts[role][shared] += column.sizes()
-        return _core.recode(column.codes, shared)
+    def load(self) -> Market:
+        market: Market = next(_loaded(self.path))
+        return market
 
-    def write(self, segment: int, table: Rows) -> None:
-        self.rows += len(table)
-        self.roles |= table.roles
-        codes = {role: self._shared_codes(role, column) for role, column in table.text.items()}
-        for role in self.splits:
-            column = table.text.get(role) or TextColumn.constant("", len(table))
-            keys = (
-                self.identity.keys(role, column.names)
-                if self.identity
-                else _core.text_hashes(column.names)
-            )
-            buckets = _core.recode(column.codes, (keys % _BUCKETS).astype(np.uint32))
-            self._write_buckets(segment, role, buckets, codes, table)
 
-    def _write_buckets(
-        self, segment: int, role: str, buckets: Codes, codes: dict[str, Codes], table: Rows
-    ) -> None:
-        rows_of = dict(rows_by_code(buckets))
-        places = np.empty(len(table), np.int64)
-        places[np.concatenate(list(rows_of.values()))] = np.arange(len(table))
+class Spilled:
+    """All spills of a market, with the names behind their codes settled."""
 
-        def arranged(columns: dict[str, Array]) -> dict[str, Array]:
-            # Writing to a few hundred places in turn stays in the cache. Gathering would not.
-            moved = {name: np.empty_like(column) for name, column in columns.items()}
-            for name, column in columns.items():
-                moved[name][places] = column
-            return moved
+    def __init__(self, spills: Sequence[Spill], identity: Identity | None) -> None:
+        self.spills, self.currencies = spills, dict[str, str]()
+        self.roles = frozenset(role for spill in spills for role in spill.roles)
+        self.starts: list[dict[str, int]] = [{} for _ in spills]
+        roles = dict.fromkeys(role for spill in spills for role in spill.names)
+        dictionaries = {role: self._settled(role, identity) for role in roles}
+        self.dictionaries = _saved(spills[0].path.parent, dictionaries)
 
-        start, columns = 0, (arranged(codes), arranged(table.numbers))
-        for bucket, rows in rows_of.items():
-            own_codes, numbers = (
-                {name: column[start : start + len(rows)] for name, column in each.items()}
-                for each in columns
-            )
-            free = {name: column.gather(rows) for name, column in table.free.items()}
-            _append(self._path(segment, role, bucket), (own_codes, Rows({}, numbers, free)))
-            self.sizes[segment, role, bucket] += len(rows)
-            start += len(rows)
+    def _settled(self, role: str, identity: Identity | None) -> TextColumn:
+        names, counts = list[pl.Series](), []
+        for spill, starts in zip(self.spills, self.starts, strict=True):
+            if role in spill.names:
+                starts[role] = sum(map(len, names))
+                names.append(spill.names.pop(role))
+                counts.append(spill.counts.pop(role))
+        spelt = TextColumn.of(stack(names))
+        sizes = np.bincount(spelt.codes, np.concatenate(counts)).astype(np.int64)
+        sizes[0] = sum(spill.rows for spill in self.spills) - sizes[1:].sum()
+        renamed = identity.settled(role, spelt.names, sizes) if identity else spelt.names
+        if role == "currency":
+            self.currencies = dict(zip(spelt.names, renamed, strict=True))
+        settled = TextColumn.of(renamed)
+        return TextColumn(settled.codes[spelt.codes], settled.names)
 
-    def close(self) -> dict[str, str]:
-        """Write the settled names behind the codes, and say what became of each currency."""
-        dictionaries, currencies = {}, {}
-        for role, labels in self.labels.items():
-            spelt = TextColumn.of(texts("", labels.texts(0)))
-            sizes = np.bincount(spelt.codes, self.counts[role]).astype(np.int64)
-            sizes[0] = self.rows - sizes[1:].sum()
-            names = (
-                self.identity.settled(role, spelt.names, sizes) if self.identity else spelt.names
-            )
-            settled = TextColumn.of(names)
-            dictionaries[role] = TextColumn(settled.codes[spelt.codes], settled.names)
-            if role == "currency":
-                currencies = dict(zip(spelt.names, names, strict=True))
-        _append(self.folder / _DICTIONARIES, dictionaries)
-        self.labels.clear()
-        return currencies
+    def parts(self, most_rows: int, decimals: int) -> dict[Segment, dict[str, list[OnDisk]]]:
+        """Join neighbouring buckets into parts of about `most_rows` at most, or of one bucket."""
+        batches: dict[tuple[Segment, str], list[tuple[int, Ints]]] = {}
+        for at, spill in enumerate(self.spills):
+            for (segment, role), written in spill.pieces.items():
+                # Only now is it known whether one currency is that of every row.
+                settled = Segment(segment.stratum, self.currencies.get(segment.currency, ""))
+                batches.setdefault((settled, role), []).extend((at, own) for own in written)
+        check_strata("by", len({segment.stratum for segment, _ in batches}))
+        parts: dict[Segment, dict[str, list[OnDisk]]] = {}
+        for (segment, role), own in sorted(batches.items(), key=lambda entry: entry[0]):
+            sizes = np.sum([written[1] for _, written in own], axis=0)
+            ends, count = np.cumsum(sizes), -(-sizes.sum() // most_rows)
+            part_of_bucket = (ends - sizes // 2 - 1) * count // ends[-1]
+            parts.setdefault(segment, {})[role] = [
+                self._part(own, np.flatnonzero(part_of_bucket == number), decimals)
+                for number in np.unique(part_of_bucket[sizes > 0])
+            ]
+        return parts
 
-    def parts(self, segments: list[int], role: str, most_rows: int, decimals: int) -> list[OnDisk]:
-        """Join neighbouring buckets into parts of up to `most_rows`, or of one bucket."""
-        groups: list[list[Path]] = []
-        room = 0
-        for bucket in range(_BUCKETS):
-            sizes = {own: size for own in segments if (size := self.sizes[own, role, bucket])}
-            if sum(sizes.values()) > max(room, 0):
-                groups.append([])
-                room = most_rows
-            for segment, size in sizes.items():
-                groups[-1].append(self._path(segment, role, bucket))
-                room -= size
-        return [OnDisk(files, decimals, self.roles) for files in groups]
+    def _part(self, batches: list[tuple[int, Ints]], buckets: Ints, decimals: int) -> OnDisk:
+        pieces = [
+            (self.spills[at].path, offsets[buckets][sizes[buckets] > 0].tolist(), self.starts[at])
+            for at, (offsets, sizes) in batches
+        ]
+        return OnDisk(pieces, self.dictionaries, decimals, self.roles)

@@ -16,6 +16,7 @@ from newcomb.detectors.findings import Findings
 from newcomb.detectors.interface import Detector
 from newcomb.reading.market import Market
 from newcomb.screening.parts import Part
+from newcomb.screening.spill import Narrowed, OnDisk
 
 Outcome = TypeVar("Outcome")
 
@@ -62,13 +63,19 @@ def summarise(part: Part, detectors: Sequence[Detector]) -> list[object]:
 
 def score(
     part: Part, scorers: Sequence[tuple[Detector, object]], counting: bool
-) -> tuple[list[Findings], Census | None]:
+) -> tuple[list[Findings], list[Narrowed | None], Census | None]:
     """Score a part with each detector and its state, and take its census if `counting`."""
     market, scored = part.load(), []
     for detector, state in scorers:
         runtime.report(f"Looking at {detector.kind}", 0)
         scored.append(checked(detector.score(market, state), f"{detector.kind}: score"))
-    return scored, Census.of(market) if counting else None
+    narrowed = [
+        part.narrowed(market, own.revisited)
+        if isinstance(part, OnDisk) and own.revisited is not None
+        else None
+        for own in scored
+    ]
+    return scored, narrowed, Census.of(market) if counting else None
 
 
 def checked(findings: object, source: str) -> Findings:

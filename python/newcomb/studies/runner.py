@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from newcomb.base import runtime
+from newcomb.base import cluster, runtime
 from newcomb.reading.market import Market
 from newcomb.simulation.traders import check_size
 from newcomb.studies.config import Study
@@ -52,12 +52,12 @@ def _batches(study: Study, market: Market) -> list[tuple[int, Batch]]:
 
 
 def run(
-    study: Study, market: Market, journal: Journal, client: runtime.DaskClient | None
+    study: Study, market: Market, journal: Journal, client: cluster.DaskClient | None
 ) -> StudyRecord:
     """Run the batches that the journal lacks."""
     batches, tallies = _batches(study, market), dict(journal.finished)
     pending = [at for at in range(len(batches)) if at not in tallies]
-    schedule = partial(runtime.spread, client) if client else runtime.overlap
+    schedule = partial(cluster.spread, client) if client else runtime.overlap
     with closing(schedule(tally, [batches[at][1] for at in pending], study, market)) as outcomes:
         for at, outcome in zip(pending, outcomes, strict=True):
             tallies[at] = outcome

@@ -3,8 +3,9 @@
 import logging
 import secrets
 import shutil
-import tempfile
 import threading
+import weakref
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Literal, TypeVar
@@ -14,6 +15,7 @@ from starlette.exceptions import HTTPException
 from newcomb.api.result import ScreenResult
 from newcomb.api.screen import screen
 from newcomb.base.errors import InternalError, NewcombError
+from newcomb.base.scratch import private_folder
 from newcomb.output.writer import write
 from newcomb.reading.files import Files
 from newcomb.reading.inspection import Inspected, inspected
@@ -136,7 +138,9 @@ class Workspace:
         self.max_jobs = max_jobs
         self.uploads: dict[str, Upload] = {}
         self.jobs: dict[str, Job] = {}
-        self._folder, self._lock = tempfile.TemporaryDirectory(prefix="newcomb-"), threading.RLock()
+        self._lock, stack = threading.RLock(), ExitStack()
+        self._folder = stack.enter_context(private_folder())
+        self._remove = weakref.finalize(self, stack.close)
 
     def close(self) -> None:
         """Stop the jobs and remove every file."""
@@ -144,7 +148,7 @@ class Workspace:
             job.cancelling.set()
         for job in list(self.jobs.values()):
             job.ended.wait(5)
-        self._folder.cleanup()
+        self._remove()
 
     def upload(self, key: str) -> Upload:
         return _find(self.uploads, key, "upload")
@@ -154,7 +158,7 @@ class Workspace:
 
     def _place(self, name: str, suffix: str = "") -> Upload:
         key = secrets.token_hex(8)
-        return Upload(key, name, Path(self._folder.name) / f"{key}{suffix}")
+        return Upload(key, name, self._folder / f"{key}{suffix}")
 
     def receive(self, name: str | None, content: IO[bytes]) -> Upload:
         """Store a client's file."""

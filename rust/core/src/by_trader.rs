@@ -58,6 +58,21 @@ pub fn recode(codes: &[u32], table: &[u32]) -> Vec<u32> {
     }
 }
 
+/// A column's items, group after group, for a few hundred `groups`.
+///
+/// Writing to so few places in turn stays in the cache, where gathering would not.
+pub fn arranged<T: Copy + Default>(column: &[T], codes: &[u32], groups: usize) -> Result<Vec<T>> {
+    require(column.len() == codes.len(), "every item needs a code")?;
+    let (mut next, mut total) = (count_codes(codes, groups)?, 0);
+    next.iter_mut().for_each(|start| total += std::mem::replace(start, total));
+    let mut items = vec![T::default(); column.len()];
+    for (&item, &code) in column.iter().zip(codes) {
+        items[next[code as usize] as usize] = item;
+        next[code as usize] += 1;
+    }
+    Ok(items)
+}
+
 /// Row numbers grouped by an integer code, in their original order within each group.
 #[derive(Debug)]
 pub struct Buckets {

@@ -10,6 +10,11 @@ use crate::{Context, Error, LANES, Lanes, Result};
 
 /// A source of simulated scores. It has one or more scores, all from the same replicates.
 pub trait Null {
+    /// The number of its scores.
+    fn scores(&self) -> usize {
+        1
+    }
+
     /// Simulate a block and write each score to `scores`.
     ///
     /// Only scores that reach their entry of `bars` matter: lower ones may be reported as anything
@@ -143,7 +148,7 @@ pub fn run(
     rule: &StoppingRule,
     context: &Context,
 ) -> Result<()> {
-    let score_count = comparisons.iter().map(|comparison| comparison.score + 1).max().unwrap_or(0);
+    let score_count = null.scores();
     let mut scores = vec![[0.0; LANES]; score_count];
     let mut bars = vec![None; score_count];
     let mut tops = vec![Top { scores: Vec::new(), floor: f64::NEG_INFINITY }; score_count];
@@ -182,6 +187,27 @@ pub fn run(
             .for_each(|comparison| comparison.critical = criticals[comparison.score]);
     }
     Ok(())
+}
+
+/// Run one trader's scores. While no replicate reaches the most extreme of them, that one has the
+/// smallest p-value whatever the others show, so they wait.
+fn run_leader_first(
+    null: &mut dyn Null,
+    comparisons: &mut [Comparison],
+    rule: &StoppingRule,
+    context: &Context,
+) -> Result<()> {
+    // By then, a score that is still running has a p-value under 0.5%.
+    let start = StoppingRule { until: rule.until.min(rule.stop_at.saturating_mul(205)), ..*rule };
+    run(null, comparisons, &start, context)?;
+    let unreached = comparisons.iter_mut().filter(|own| own.exceedances == 0);
+    if let Some(leader) = unreached.min_by(|a, b| b.departure.total_cmp(&a.departure)) {
+        run(null, std::slice::from_mut(leader), &StoppingRule { stop_at: 1, ..*rule }, context)?;
+        if leader.exceedances == 0 {
+            return Ok(());
+        }
+    }
+    run(null, comparisons, rule, context)
 }
 
 /// What a test saw in one trader, beside its scores.
@@ -277,7 +303,11 @@ pub fn advance(
             // No more replicates than can bring the p-value down to its least.
             let enough = 2.0 * scores as f64 * rule.stop_at as f64 / samples[0].least_p;
             let rule = StoppingRule { until: rule.until.min(enough as u64), ..*rule };
-            run(null.as_mut(), &mut comparisons, &rule, context)?;
+            if rule.open_ended && scores > 1 && members.len() == 1 {
+                run_leader_first(null.as_mut(), &mut comparisons, &rule, context)?;
+            } else {
+                run(null.as_mut(), &mut comparisons, &rule, context)?;
+            }
         }
         context.finished(members.len());
         Ok((samples, comparisons))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::by_trader::{ByTrader, Columns};
-use crate::context::PIECE;
+use crate::context::{PIECE, added};
 use crate::digits::LeadTable;
 use crate::sampling::Seed;
 use crate::{Context, Result};
@@ -47,20 +47,24 @@ pub fn habits(by_trader: &ByTrader, context: &Context) -> Result<Vec<Habits>> {
 /// The weight of the values in each of 2^20 bins, which are the top bits of their floats.
 ///
 /// A row weighs 1024, but a trader at most as much as 20 rows, so that no one trader shapes it.
-pub fn spread(by_trader: &ByTrader) -> Vec<u64> {
-    let add = |mut weights: Vec<u64>, trader: usize| {
-        let values = by_trader.values(trader);
-        let weight = (1024 * values.len().min(20)).div_ceil(values.len().max(1)) as u64;
-        values.iter().for_each(|value| weights[(value.to_bits() >> 43) as usize] += weight);
+pub fn spread(traders: &[u32], sizes: &[i64], values: &[f64]) -> Vec<u64> {
+    let weight =
+        |&size: &i64| (1024 * size.clamp(1, 20) as u64).div_ceil(size.max(1) as u64) as u16;
+    let of_trader: Vec<u16> = sizes.iter().map(weight).collect();
+    let add = |(traders, values): (&[u32], &[f64])| {
+        let mut weights = vec![0; 1 << 20];
+        for (&trader, value) in traders.iter().zip(values) {
+            weights[(value.to_bits() >> 43) as usize] += u64::from(of_trader[trader as usize]);
+        }
         weights
     };
-    let share = by_trader.traders().div_ceil(rayon::current_num_threads()).max(10_000);
-    let traders = (0..by_trader.traders()).into_par_iter().with_min_len(share);
-    let sums = traders.fold(|| vec![0; 1 << 20], add).reduce_with(|mut all, own| {
-        all.iter_mut().zip(own).for_each(|(sum, weight)| *sum += weight);
-        all
-    });
-    sums.unwrap_or_default()
+    let share = values.len().div_ceil(rayon::current_num_threads()).max(1 << 20);
+    traders
+        .par_chunks(share)
+        .zip(values.par_chunks(share))
+        .map(add)
+        .reduce_with(added)
+        .unwrap_or_default()
 }
 
 /// The total value of every trader.

@@ -187,6 +187,10 @@ struct SignificandNull<'a> {
 }
 
 impl Null for SignificandNull<'_> {
+    fn scores(&self) -> usize {
+        2
+    }
+
     fn draw(&mut self, block: u64, _: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
         let test = self.test;
         scores.copy_from_slice(&test.score(self.counts(block)));

@@ -1,9 +1,11 @@
 //! Columns to and from Polars through the Arrow C interface. This is the crate's only unsafe code.
 #![allow(unsafe_code)]
 
+use arrow_array::builder::make_view;
 use arrow_array::cast::AsArray;
 use arrow_array::ffi_stream::RecordBatchStreamReader;
 use arrow_array::{Array, ArrayRef, StringViewArray, ffi};
+use newcomb_core::text::{ShortKey, Span};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -57,6 +59,59 @@ impl Texts {
             PyCapsule::new_with_value(py, array, c"arrow_array")?,
         ))
     }
+}
+
+/// Builds a column from spans of text. Arrow's own builder branches on the length of each cell.
+pub(crate) struct TextsBuilder {
+    views: Vec<u128>,
+    long: Vec<u8>,
+}
+
+impl TextsBuilder {
+    pub(crate) fn with_capacity(rows: usize) -> Self {
+        Self { views: Vec::with_capacity(rows), long: Vec::new() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn push(&mut self, text: &str, (from, to): Span) {
+        /// The bits of a view that hold a text of each length.
+        static INLINE: [u128; 13] = {
+            let (mut masks, mut length) = ([0; 13], 0);
+            while length < 13 {
+                masks[length] = ((1 << (8 * length)) - 1) << 32;
+                length += 1;
+            }
+            masks
+        };
+        let cell = text[from..to].as_bytes();
+        let view = match (INLINE.get(cell.len()), text.as_bytes()[from..].first_chunk()) {
+            (Some(mask), Some(&ahead)) => {
+                (u128::from_le_bytes(ahead) << 32 & mask) | cell.len() as u128
+            }
+            _ => {
+                let offset = u32::try_from(self.long.len()).expect("a piece of text is small");
+                self.long.extend_from_slice(if cell.len() > 12 { cell } else { &[] });
+                make_view(cell, 0, offset)
+            }
+        };
+        self.views.push(view);
+    }
+
+    pub(crate) fn finish(self) -> Texts {
+        // SAFETY: each view is of a whole `str`, which is inside the view if it has up to 12 bytes,
+        // and otherwise at its offset in the one buffer.
+        Texts(unsafe {
+            StringViewArray::new_unchecked(self.views.into(), vec![self.long.into()].into(), None)
+        })
+    }
+}
+
+/// Arrow keeps a text of up to 12 bytes inside its view, after its length.
+#[inline]
+pub(crate) fn inline_view(chunk: &StringViewArray, row: usize) -> Option<ShortKey> {
+    let view = chunk.views()[row];
+    (view as u32 <= 12 && chunk.is_valid(row))
+        .then(|| [0, 32, 64, 96].map(|shift| (view >> shift) as u32))
 }
 
 /// A null reads as empty text.

@@ -1,8 +1,5 @@
 //! A text file's bytes as UTF-8, and as columns.
 
-use std::borrow::Cow;
-
-use arrow_array::builder::StringViewBuilder;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{DecoderResult, Encoding};
 use newcomb_core::text::{Shape, Splitter, Stop};
@@ -12,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rayon::prelude::*;
 
-use crate::arrow::Texts;
+use crate::arrow::{Texts, TextsBuilder};
 use crate::convert::Array1;
 use crate::job::{FileError, run};
 
@@ -87,17 +84,17 @@ fn as_text(bytes: &[u8]) -> PyResult<&str> {
 
 impl PySplitter {
     fn piece(&self, text: &str, wanted: &[usize], is_last: bool) -> Piece {
-        let rows = text.bytes().filter(|&byte| byte == b'\n').count() + 1;
+        let rows = memchr::memchr_iter(b'\n', text.as_bytes()).count() + 1;
         let mut builders: Vec<_> =
-            wanted.iter().map(|_| StringViewBuilder::with_capacity(rows)).collect();
+            wanted.iter().map(|_| TextsBuilder::with_capacity(rows)).collect();
         let mut shapes = Vec::with_capacity(rows);
-        let (length, stop) = self.0.split(text, is_last, |fields, shape| {
+        let (length, stop) = self.0.split(text, is_last, |text, fields, shape| {
             shapes.push(shape);
             for (builder, &at) in builders.iter_mut().zip(wanted).filter(|_| shape.filled > 0) {
-                builder.append_value(fields.get(at).map_or("", Cow::as_ref));
+                builder.push(text, fields.get(at).copied().unwrap_or_default());
             }
         });
-        let columns = builders.iter_mut().map(|builder| Texts(builder.finish())).collect();
+        let columns = builders.into_iter().map(TextsBuilder::finish).collect();
         Piece { columns, shapes, length, stop }
     }
 
@@ -137,9 +134,9 @@ impl PySplitter {
 
     fn head(&self, bytes: &[u8], count: usize) -> PyResult<Vec<Vec<String>>> {
         let mut rows = Vec::new();
-        self.0.split(as_text(bytes)?, true, |fields, _| {
+        self.0.split(as_text(bytes)?, true, |text, fields, _| {
             if rows.len() < count {
-                rows.push(fields.iter().map(|field| field.to_string()).collect());
+                rows.push(fields.iter().map(|&(from, to)| text[from..to].to_string()).collect());
             }
         });
         Ok(rows)

@@ -1,6 +1,7 @@
 //! Runs core work on a thread pool while the calling thread watches for Ctrl-C.
 
 use std::cell::RefCell;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
@@ -30,6 +31,12 @@ thread_local! {
 #[pyo3(signature = (threads, progress))]
 pub(crate) fn configure(threads: usize, progress: Option<Py<PyAny>>) -> Options {
     OPTIONS.replace((threads, progress))
+}
+
+/// How many threads this thread's jobs run on.
+#[pyfunction]
+pub(crate) fn thread_count(py: Python<'_>) -> PyResult<usize> {
+    Ok(pool(py, OPTIONS.with_borrow(|options| options.0))?.current_num_threads())
 }
 
 pub(crate) fn raise(error: Error) -> PyErr {
@@ -73,13 +80,22 @@ pub(crate) fn run<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&Context) -> Result<T> + Send,
 ) -> PyResult<T> {
+    run_in(py, &Context::default(), work)
+}
+
+/// The same in a context that something else, such as a file's reader, watches too.
+pub(crate) fn run_in<T: Send>(
+    py: Python<'_>,
+    context: &Context,
+    work: impl FnOnce(&Context) -> Result<T> + Send,
+) -> PyResult<T> {
     if rayon::current_thread_index().is_some() {
         // A user's statistic has called back in from the pool, which may have no thread to spare.
-        return py.detach(|| guarded(|| work(&Context::default())));
+        return py.detach(|| guarded(|| work(context)));
     }
     let (threads, progress) = OPTIONS
         .with_borrow(|(threads, progress)| (*threads, progress.as_ref().map(|p| p.clone_ref(py))));
-    let (pool, context) = (pool(py, threads)?, &Context::default());
+    let pool = pool(py, threads)?;
     let poll = |py: Python<'_>| {
         py.check_signals()?;
         progress.as_ref().map_or(Ok(()), |progress| progress.call1(py, (context.done(),)).map(drop))
@@ -97,6 +113,38 @@ pub(crate) fn run<T: Send>(
             }
         })
     })
+}
+
+/// A stream that fails once its job is cancelled, which stops a library in the middle of a file.
+#[derive(Clone)]
+pub(crate) struct Watched<S>(pub(crate) S, pub(crate) Arc<Context>);
+
+impl<S> Watched<S> {
+    fn stream(&mut self) -> io::Result<&mut S> {
+        self.1.check().map(|()| &mut self.0).map_err(|_| io::Error::other("cancelled"))
+    }
+}
+
+impl<S: Read> Read for Watched<S> {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        self.stream()?.read(bytes)
+    }
+}
+
+impl<S: Write> Write for Watched<S> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.stream()?.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl<S: Seek> Seek for Watched<S> {
+    fn seek(&mut self, place: SeekFrom) -> io::Result<u64> {
+        self.0.seek(place)
+    }
 }
 
 /// Run a pass over a column of `length` items. A short one costs less than waking the pool.

@@ -22,12 +22,13 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-#[pymodule]
+// The pools' lock, and arrays that are borrowed while Python runs, count on the GIL.
+#[pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
     use crate::arrow::Texts;
     #[pymodule_export]
-    use crate::codes::{count_codes, recode};
+    use crate::codes::{arranged, count_codes, recode};
     #[pymodule_export]
     use crate::columns::{
         collapsed_sum, floats, last_two, leads, mantissa_centre, most_repeated, second_order,
@@ -38,9 +39,9 @@ mod _core {
     #[pymodule_export]
     use crate::inference::{PyGoodLaws, PyStoppingRule, PyTest, PyTwoStage};
     #[pymodule_export]
-    use crate::job::configure;
+    use crate::job::{configure, thread_count};
     #[pymodule_export]
-    use crate::market::{PyByTrader, PyPools, checksum};
+    use crate::market::{PyByTrader, PyPools, checksum, spread};
     #[pymodule_export]
     use crate::numbers::{PyNumberReader, currencies, without_noise};
     #[pymodule_export]

@@ -199,10 +199,6 @@ impl PyByTrader {
         })
     }
 
-    fn spread<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, u64>> {
-        Ok(run(py, |_| Ok(profile::spread(&self.0)))?.into_pyarray(py))
-    }
-
     fn total_values<'py>(&self, py: Python<'py>) -> PyResult<Array1<'py, f64>> {
         Ok(run(py, |_| Ok(profile::total_values(&self.0)))?.into_pyarray(py))
     }
@@ -291,4 +287,15 @@ impl PyPools {
             values: rows.values.into_pyarray(py),
         })
     }
+}
+
+#[pyfunction]
+pub(crate) fn spread<'py>(
+    traders: PyReadonlyArray1<'py, u32>,
+    sizes: PyReadonlyArray1<'py, i64>,
+    values: PyReadonlyArray1<'py, f64>,
+) -> PyResult<Array1<'py, u64>> {
+    let (py, traders, sizes, values) =
+        (values.py(), traders.as_slice()?, sizes.as_slice()?, values.as_slice()?);
+    Ok(run(py, |_| Ok(profile::spread(traders, sizes, values)))?.into_pyarray(py))
 }

@@ -7,9 +7,12 @@ use numpy::{IntoPyArray, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
-use crate::arrow::{Texts, cell, cells, length, parts, text_chunks};
+use crate::arrow::{Texts, cell, cells, inline_view, length, parts, text_chunks};
 use crate::convert::Array1;
 use crate::job::run;
+
+/// The cells that one task reads.
+const RUN: usize = 1 << 12;
 
 fn mark(comma: bool) -> DecimalMark {
     if comma { DecimalMark::Comma } else { DecimalMark::Point }
@@ -56,18 +59,28 @@ impl PyNumberReader {
         let has_units = run(py, |_| {
             let read =
                 |(chunk, numbers, unreadable): (&StringViewArray, &mut [f64], &mut [bool])| {
-                    let rows =
-                        (numbers, unreadable).into_par_iter().enumerate().with_min_len(1 << 12);
-                    let has_unit = rows.map(|(row, (number, unreadable))| {
-                        let read = self.0.read(cell(chunk, row), mark(comma));
-                        *unreadable = matches!(read, Cell::Unreadable);
-                        let (value, unit) = if let Cell::Number(value, unit) = read {
-                            (value, unit)
-                        } else {
-                            (f64::NAN, "")
-                        };
-                        *number = value;
-                        !unit.is_empty()
+                    let runs = numbers.par_chunks_mut(RUN).zip(unreadable.par_chunks_mut(RUN));
+                    let has_unit = runs.enumerate().map(|(run, (numbers, unreadable))| {
+                        let mut has_unit = false;
+                        for ((row, number), unreadable) in
+                            (run * RUN..).zip(numbers).zip(unreadable)
+                        {
+                            let short = inline_view(chunk, row)
+                                .and_then(|key| NumberReader::read_short(key, mark(comma)));
+                            *number = short.unwrap_or_else(|| {
+                                match self.0.read(cell(chunk, row), mark(comma)) {
+                                    Cell::Number(value, unit) => {
+                                        has_unit |= !unit.is_empty();
+                                        value
+                                    }
+                                    other => {
+                                        *unreadable = other == Cell::Unreadable;
+                                        f64::NAN
+                                    }
+                                }
+                            });
+                        }
+                        has_unit
                     });
                     has_unit.reduce(|| false, |a, b| a | b)
                 };

@@ -38,6 +38,7 @@ struct Borrowed<'a> {
     traits: [(&'a [u32], Vec<u32>); 4],
     /// Each chunk with the number of its first row.
     descriptions: Vec<(usize, StringViewArray)>,
+    /// Empty if the rows are in that order already.
     source_rows: &'a [u32],
 }
 
@@ -72,31 +73,70 @@ impl PyItems<'_> {
             days: numbers(&self.days)?,
             traits,
             descriptions: chunks.into_iter().scan(0, numbered).collect(),
-            source_rows: self.source_rows.as_slice()?,
+            source_rows: Some(self.source_rows.as_slice()?)
+                .filter(|own| !own.is_sorted())
+                .unwrap_or_default(),
         })
+    }
+}
+
+const BLANK: Item<'static> = Item {
+    trader: 0,
+    value: f64::NAN,
+    measure: f64::NAN,
+    count: f64::NAN,
+    day: f64::NAN,
+    traits: [0; 4],
+    description: "",
+    source_row: 0,
+};
+
+impl Borrowed<'_> {
+    #[inline(always)]
+    fn fill<'a>(&'a self, rows: &[u32], items: &mut [Item<'a>]) {
+        macro_rules! fetch {
+            ($column:expr, |$item:ident, $cell:ident| $store:expr) => {
+                if !$column.is_empty() {
+                    for (&row, $item) in rows.iter().zip(&mut *items) {
+                        let $cell = $column[row as usize];
+                        $store;
+                    }
+                }
+            };
+        }
+        fetch!(self.traders.0, |item, code| item.trader = code.into());
+        fetch!(self.values, |item, cell| item.value = cell);
+        fetch!(self.measures, |item, cell| item.measure = cell);
+        fetch!(self.counts, |item, cell| item.count = cell);
+        fetch!(self.days, |item, cell| item.day = cell);
+        fetch!(self.source_rows, |item, cell| item.source_row = cell);
+        for (at, (codes, keys)) in self.traits.iter().enumerate() {
+            fetch!(codes, |item, code| item.traits[at] = keys[code as usize]);
+        }
+        for (&row, item) in rows.iter().zip(items) {
+            item.trader = self.traders.1[item.trader as usize];
+            let row = row as usize;
+            if self.source_rows.is_empty() {
+                item.source_row = row as u32;
+            }
+            let chunks =
+                &self.descriptions[..self.descriptions.partition_point(|own| own.0 <= row)];
+            item.description = chunks.last().map_or("", |(first, chunk)| cell(chunk, row - first));
+        }
     }
 }
 
 impl Items for Borrowed<'_> {
     fn item(&self, row: usize) -> Item<'_> {
-        let chunks = &self.descriptions[..self.descriptions.partition_point(|own| own.0 <= row)];
-        Item {
-            trader: self.traders.1[self.traders.0[row] as usize],
-            value: self.values[row],
-            measure: self.measures[row],
-            count: self.counts.get(row).copied().unwrap_or(f64::NAN),
-            day: self.days.get(row).copied().unwrap_or(f64::NAN),
-            traits: self
-                .traits
-                .each_ref()
-                .map(|(codes, keys)| codes.get(row).map_or(0, |&code| keys[code as usize])),
-            description: chunks.last().map_or("", |(first, chunk)| cell(chunk, row - first)),
-            source_row: self.source_rows[row],
-        }
+        let mut item = [BLANK];
+        self.fill(&[row as u32], &mut item);
+        item[0]
     }
 
-    fn value(&self, row: usize) -> f64 {
-        self.values[row]
+    fn gather<'a>(&'a self, rows: &[u32], items: &mut Vec<Item<'a>>) {
+        items.clear();
+        items.resize(rows.len(), BLANK);
+        self.fill(rows, items);
     }
 }
 
@@ -229,11 +269,8 @@ impl PriceIndex {
 
 #[derive(IntoPyObject)]
 pub(crate) struct Falls {
-    before: Vec<u32>,
     after: Vec<u32>,
     ratio: Vec<f32>,
-    earlier: Vec<u32>,
-    later: Vec<u32>,
 }
 
 #[derive(IntoPyObject)]
@@ -266,7 +303,6 @@ pub(crate) fn screen_prices<'py>(
             found.unusual.par_iter().map(|own| Single::from(&own.1)).collect();
         Ok((found, singles))
     })?;
-    let counted = |of: fn(&prices::Fall) -> u32| found.falls.iter().map(of).collect();
     Ok(Screened {
         tallies: (0..)
             .zip(Tallies::NAMES)
@@ -277,11 +313,8 @@ pub(crate) fn screen_prices<'py>(
         is_borrowed: PyArray1::from_iter(py, found.unusual.iter().map(|own| own.2)),
         appraisals: Appraisals::new(py, &singles)?,
         falls: Falls {
-            before: counted(|own| own.before),
-            after: counted(|own| own.after),
+            after: found.falls.iter().map(|own| own.after).collect(),
             ratio: found.falls.iter().map(|own| own.ratio).collect(),
-            earlier: counted(|own| own.earlier),
-            later: counted(|own| own.later),
         },
     })
 }

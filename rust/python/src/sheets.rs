@@ -5,7 +5,7 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow_array::builder::{ArrayBuilder, StringViewBuilder};
-use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, open_workbook_auto_from_rs};
+use calamine::{Data, Reader, SheetType, SheetVisible, Sheets, Xlsx, open_workbook_auto_from_rs};
 use newcomb_core::Context;
 use newcomb_core::text::as_shown;
 use numpy::IntoPyArray;
@@ -13,9 +13,9 @@ use pyo3::prelude::*;
 
 use crate::arrow::Texts;
 use crate::convert::Array1;
-use crate::job::{FileError, LimitError, run};
+use crate::job::{FileError, LimitError, Watched, run_in};
 
-type Book = Sheets<Cursor<Arc<[u8]>>>;
+type Bytes = Watched<Cursor<Arc<[u8]>>>;
 
 /// The text of the rows and columns that have any.
 #[derive(Default)]
@@ -62,28 +62,31 @@ impl Grid {
 }
 
 fn fill(
-    book: &mut Book,
+    book: &mut Sheets<Bytes>,
     name: &str,
     most_cells: usize,
-    context: &Context,
 ) -> Result<(Grid, Vec<calamine::Dimensions>), calamine::Error> {
     let mut grid = Grid::default();
     macro_rules! streamed {
         ($book:expr) => {{
             let mut cells = $book.worksheet_cells_reader(name)?;
             while let Some(cell) = cells.next_cell()? {
-                if grid.size() > most_cells || context.check().is_err() {
+                if grid.size() > most_cells {
                     return Ok((grid, Vec::new()));
                 }
                 grid.add(cell.get_position(), &cell.get_value().clone().into());
             }
-            drop(cells);
-            $book.merge_cells_by_sheet_name(name)?
         }};
     }
     let merges = match book {
-        Sheets::Xlsx(book) => streamed!(book),
-        Sheets::Xlsb(book) => streamed!(book),
+        Sheets::Xlsx(book) => {
+            streamed!(book);
+            Vec::new()
+        }
+        Sheets::Xlsb(book) => {
+            streamed!(book);
+            book.merge_cells_by_sheet_name(name)?
+        }
         _ => {
             let range = book.worksheet_range(name)?;
             let (top, left) = range.start().unwrap_or_default();
@@ -120,10 +123,11 @@ fn damaged(cause: impl std::fmt::Display) -> PyErr {
 /// Run the reader, which may panic on a damaged file.
 fn reading<T: Send>(
     py: Python<'_>,
-    work: impl FnOnce(&Context) -> Result<T, calamine::Error> + Send,
+    context: &Context,
+    work: impl FnOnce() -> Result<T, calamine::Error> + Send,
 ) -> PyResult<T> {
-    run(py, |context| {
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(context)));
+    run_in(py, context, |context| {
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         context.check().map(|()| outcome)
     })?
     .map_err(|_| damaged("its structure is broken"))?
@@ -131,17 +135,33 @@ fn reading<T: Send>(
 }
 
 #[pyclass(module = "newcomb._core")]
-pub(crate) struct Workbook(Book);
+pub(crate) struct Workbook {
+    book: Sheets<Bytes>,
+    /// The merged cells of an xlsx sheet take a whole pass of their own, which this makes meanwhile.
+    twin: Option<Xlsx<Bytes>>,
+    context: Arc<Context>,
+}
 
 #[pymethods]
 impl Workbook {
     #[new]
     fn new(py: Python<'_>, content: &[u8]) -> PyResult<Self> {
-        reading(py, |_| open_workbook_auto_from_rs(Cursor::new(content.into()))).map(Self)
+        let context = Arc::new(Context::default());
+        let bytes = Watched(Cursor::new(Arc::from(content)), context.clone());
+        reading(py, &context, || {
+            let (book, twin) = rayon::join(
+                || open_workbook_auto_from_rs(bytes.clone()),
+                || Xlsx::new(bytes.clone()),
+            );
+            let book = book?;
+            let twin = if matches!(book, Sheets::Xlsx(_)) { Some(twin?) } else { None };
+            Ok(Self { book, twin, context: context.clone() })
+        })
     }
 
     fn visibility(&self) -> Vec<(&str, bool)> {
-        let sheets = self.0.sheets_metadata().iter().filter(|own| own.typ == SheetType::WorkSheet);
+        let sheets =
+            self.book.sheets_metadata().iter().filter(|own| own.typ == SheetType::WorkSheet);
         sheets.map(|own| (own.name.as_str(), own.visible == SheetVisible::Visible)).collect()
     }
 
@@ -151,7 +171,14 @@ impl Workbook {
         name: &str,
         most_cells: usize,
     ) -> PyResult<Sheet<'py>> {
-        let (grid, merges) = reading(py, |context| fill(&mut self.0, name, most_cells, context))?;
+        let Self { book, twin, context } = self;
+        let (grid, merges) = reading(py, context, || {
+            let merges =
+                || twin.as_mut().map(|twin| twin.merge_cells_by_sheet_name(name)).transpose();
+            let (filled, merges) = rayon::join(|| fill(book, name, most_cells), merges);
+            let (grid, own) = filled?;
+            Ok((grid, merges?.unwrap_or(own)))
+        })?;
         if grid.size() > most_cells {
             let limit = format!("sheet {name:?} has over {most_cells} cells, which is the limit");
             return Err(LimitError::new_err(limit));

@@ -1,6 +1,6 @@
 //! Columns of text as codes, hashes and orders.
 
-use arrow_array::{Array, StringViewArray};
+use arrow_array::StringViewArray;
 use newcomb_core::text::{Labels, ShortKey, ranks, spelling_key, stable_hash, tidy, without_time};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
@@ -8,17 +8,9 @@ use pyo3::prelude::*;
 use rayon::prelude::*;
 use regex::Regex;
 
-use crate::arrow::{Texts, cell, cells, length, parts, text_chunks};
+use crate::arrow::{Texts, cell, cells, inline_view, length, parts, text_chunks};
 use crate::convert::Array1;
 use crate::job::run;
-
-/// Arrow keeps a text of up to 12 bytes inside its view, after its length.
-#[inline]
-fn inline_view(chunk: &StringViewArray, row: usize) -> Option<ShortKey> {
-    let view = chunk.views()[row];
-    (view as u32 <= 12 && chunk.is_valid(row))
-        .then(|| [0, 32, 64, 96].map(|shift| (view >> shift) as u32))
-}
 
 /// Numbers the distinct texts of a column, batch after batch.
 #[pyclass(name = "Labels", module = "newcomb._core")]
@@ -58,6 +50,10 @@ impl PyLabels {
 
     fn encode_days<'py>(&mut self, series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, u32>> {
         self.encode_with(series, without_time, |_, _| None)
+    }
+
+    fn find<'py>(&self, series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, i64>> {
+        mapped(series, |text| self.0.find(text).map_or(-1, i64::from))
     }
 
     fn texts(&self, start: usize) -> Texts {

@@ -1,5 +1,6 @@
 //! Writing Excel workbooks, which takes several times as long cell by cell in Python.
 
+use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -10,7 +11,7 @@ use pyo3::prelude::*;
 use rust_xlsxwriter::{DocProperties, Format, FormatAlign, Workbook, Worksheet, XlsxError};
 
 use crate::arrow::chunks;
-use crate::job::{FileError, run};
+use crate::job::{FileError, Watched, run_in};
 
 /// Excel's day number of 1 January 1970.
 const EPOCH: i32 = 25_569;
@@ -90,14 +91,17 @@ pub(crate) fn workbook(
         Ok((name, columns.iter().map(borrowed).collect::<PyResult<Vec<_>>>()?))
     });
     let sheets = sheets.collect::<PyResult<Vec<_>>>()?;
-    let saved = run(py, |context| {
+    let mut file = Watched(Cursor::new(Vec::new()), Arc::default());
+    let saved = run_in(py, &file.1.clone(), |context| {
         let mut book = Workbook::new();
         book.set_properties(&DocProperties::new().set_comment(comment));
         let filled = sheets.iter().try_for_each(|(name, columns)| {
             fill(book.add_worksheet_with_constant_memory()?.set_name(*name)?, columns, context)
         });
         context.check()?;
-        Ok(filled.and_then(|()| book.save_to_buffer()))
+        Ok(filled.and_then(|()| book.save_to_writer(&mut file)))
     })?;
-    saved.map_err(|error| FileError::new_err(format!("cannot make the workbook: {error}")))
+    saved
+        .map(|()| file.0.into_inner())
+        .map_err(|error| FileError::new_err(format!("cannot make the workbook: {error}")))
 }

@@ -152,7 +152,11 @@ class DigitDetector(Detector[object], DigitSettings):
             ),
         ]
         return Findings(
-            measures=pl.DataFrame(measures), pending=[Started(sizes, eligible, comparisons)]
+            measures=pl.DataFrame(measures),
+            pending=[Started(sizes, eligible, comparisons)],
+            revisited=eligible[
+                comparisons.unsettled | (comparisons.combined_p <= 3 * wording.NOTABLE)
+            ],
         )
 
     def _cut(self, state: object) -> Cut:

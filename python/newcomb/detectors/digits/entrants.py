@@ -47,7 +47,7 @@ class Entrants:
         requests = [
             (self.codes[own], self.comparisons.take(own)) if len(own) else None for own in shares
         ]
-        return self.run.revisit(task, requests)
+        return self.run.revisit(task, requests, [self.codes[own] for own in shares])
 
     def spread(self, values: Array, size: int, filler: float = np.nan) -> Floats:
         """Give each of all traders a value, of which only the tested have their own."""

@@ -1,6 +1,7 @@
 """The price detector."""
 
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from collections import defaultdict
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, cast
 
 import numpy as np
 import polars as pl
@@ -173,19 +174,25 @@ class PriceDetector(Detector[Market | None], PriceSettings):
         )
         return joined(pl.DataFrame(list(first)), *without(rows, "by", "currency"))
 
+    def condense(self, findings: list[Findings], roster: Roster) -> list[Findings]:
+        """Add the latest part's sums to those in `pending`, and keep only its falls as measures."""
+        first, latest, size = findings[0], findings[-1], roster.traders.height
+        first.pending = first.pending or [defaultdict(lambda: np.zeros(size))]
+        sums, places = cast(dict[str, Array], first.pending[0]), roster.places(latest.measures)
+        for own in without(latest.measures, *KEYS, *_FALL):
+            sums[own.name][places] += own.to_numpy()
+        has_fallen = ~np.isnan(latest.measures["fall_ratio"].to_numpy())
+        latest.measures = where(only(latest.measures, *KEYS, *_FALL), has_fallen)
+        return findings
+
     def settle(self, findings: Findings, run: Run) -> Findings:
-        everyone, parts = run.roster.traders, findings.measures
-        places = run.roster.places(parts)
-        sums: dict[str, Array] = {
-            own.name: np.bincount(places, own.to_numpy(), everyone.height)
-            for own in without(parts, *KEYS, *_FALL)
-        }
+        everyone, falls = run.roster.traders, findings.measures
+        sums = cast(dict[str, Array], findings.pending[0])
         compared, low, unit = sums["compared"], sums["low"], 10.0**-run.decimals
         with np.errstate(invalid="ignore", divide="ignore"):
             levels, low_share = sums["level"] / sums["precision"], low / compared
             low_from, bounded = sums["low_from"] / compared, sums["bounded"] / sums["precision"]
-        fallen = ordered(joined(only(parts, *_FALL), pl.Series("place", places)), *_FALL[::2])
-        fallen = where(fallen, ~np.isnan(fallen["fall_ratio"].to_numpy()))
+        fallen = ordered(joined(falls, pl.Series("place", run.roster.places(falls))), *_FALL[::2])
         owners, steepest = np.unique(fallen["place"].to_numpy(), return_index=True)
         measures = joined(
             only(everyone, *KEYS),

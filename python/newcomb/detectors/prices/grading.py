@@ -1,5 +1,7 @@
 """How far and how consistently a trader's prices lie from others', as findings."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -96,10 +98,15 @@ def price_findings(traders: pl.DataFrame) -> pl.DataFrame:
         "fall_date",
         "fall_product",
     )
+    # Most traders with a low row or two get the same sentence, which does not state their level.
+    is_stated = listed["is_far"].to_numpy() | listed["is_dear"].to_numpy()
+    ratios = np.where(is_stated, listed["price_ratio"].to_numpy(), 0)
+    told, names = joined(told, pl.Series("price_ratio", ratios)), told.columns
+    worded = cache(lambda cells: _sentence(dict(zip(names, cells, strict=True))))
     gaps = listed["value_gap"].to_numpy()
     return joined(
         only(listed, *KEYS, "grade"),
-        texts("reason", list(map(_sentence, told.to_dicts()))),
+        texts("reason", list(map(worded, zip(*(own.to_list() for own in told), strict=True)))),
         pl.Series("value_at_stake", np.where(gaps > 0, gaps, np.nan), nan_to_null=True),
         pl.Series(
             "strength",

@@ -112,6 +112,10 @@ struct MarketNull<'a> {
 }
 
 impl Null for MarketNull<'_> {
+    fn scores(&self) -> usize {
+        self.shapes.len()
+    }
+
     fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
         self.simulate(block, bars, scores);
         Ok(())

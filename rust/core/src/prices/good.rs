@@ -6,10 +6,10 @@ use rayon::prelude::*;
 use super::appraisal::{
     Appraisal, Comparable, ERROR, Estimate, FEWEST_PEERS, Verdict, Weighed, left_out,
 };
-use super::search::{Entry, Features, Neighbour, Scratch, Search, Texts};
+use super::entries::{Entries, log_price};
+use super::search::{Entry, Features, Neighbour, Scratch, Search};
 use super::{Item, Items};
 use crate::by_trader::Buckets;
-use crate::text::stable_hash;
 use crate::{Context, Result};
 
 /// The rows that one task estimates.
@@ -49,6 +49,8 @@ impl Histogram {
 pub struct Good {
     pub(super) search: Search,
     pub(super) estimates: Vec<Estimate>,
+    /// Each entry's value in whole units.
+    pub(super) whole_values: Vec<i64>,
     /// The numbers of the entries of each trader.
     pub(super) by_trader: Buckets,
     /// The number of each trader, by its hash.
@@ -61,66 +63,16 @@ pub struct Good {
     history: std::sync::OnceLock<(Vec<f32>, Vec<f32>)>,
 }
 
-pub(super) fn log_price(item: &Item<'_>) -> f32 {
-    libm::logf(((item.value / item.measure) as f32).clamp(f32::MIN_POSITIVE, f32::MAX))
-}
-
-/// The entries, in an order that the order of the rows cannot change, and the traders' numbers.
-fn entries_of(
-    items: &dyn Items,
-    rows: &[u32],
-    texts: &mut Texts,
-) -> (Vec<Entry>, HashMap<u64, u32>) {
-    let keyed = |&row: &u32| {
-        let item = items.item(row as usize);
-        let text = if item.description.is_empty() { 0 } else { stable_hash(item.description) };
-        let entry = Entry {
-            features: Features::of(&item),
-            text: 0,
-            trader: 0,
-            price: log_price(&item),
-            row,
-        };
-        (item.measure > 0.0).then_some((entry, item.trader, text, item.source_row))
-    };
-    let keyed: Vec<_> = rows.par_iter().with_min_len(1 << 14).filter_map(keyed).collect();
-    // Within a place, traders come in the order of their hashes, which is as good as random.
-    let mut order: Vec<u64> =
-        (0..).zip(&keyed).map(|(at, own)| u64::from(own.0.features.place) << 32 | at).collect();
-    order.sort_unstable();
-    for run in order.chunk_by_mut(|a, b| a >> 32 == b >> 32) {
-        run.sort_unstable_by_key(|&at| {
-            let (entry, trader, text, source_row) = &keyed[at as u32 as usize];
-            let mixed = trader.wrapping_mul(u64::from(entry.features.place) * 2 + 1);
-            (mixed, entry.features, *text, entry.price.to_bits().reverse_bits(), *source_row)
-        });
-    }
-    let (mut numbers, mut known) =
-        (HashMap::<u64, u32>::new(), HashMap::<u64, u32>::from([(0, texts.add(""))]));
-    let entry = |at: u64| {
-        let (entry, trader, text, _) = keyed[at as u32 as usize];
-        let next = numbers.len() as u32;
-        let trader = *numbers.entry(trader).or_insert(next);
-        let describe = || texts.add(items.item(entry.row as usize).description);
-        Entry {
-            trader,
-            text: if text == 0 { 0 } else { *known.entry(text).or_insert_with(describe) },
-            ..entry
-        }
-    };
-    (order.into_iter().map(entry).collect(), numbers)
-}
-
 impl Good {
     /// Index these rows, and estimate each from the other traders'.
     pub fn new(items: &dyn Items, rows: &[u32], context: &Context) -> Result<Self> {
-        let mut texts = Texts::default();
-        let (entries, traders) = entries_of(items, rows, &mut texts);
+        let Entries { entries, whole_values, traders, texts } = Entries::of(items, rows);
         let owners: Vec<u32> = entries.iter().map(|entry| entry.trader).collect();
         let by_trader = Buckets::new(&owners, traders.len())?;
         let mut good = Self {
             estimates: vec![Estimate::default(); entries.len()],
             search: Search::new(entries, by_trader.all_rows(), texts, traders.len() as u32),
+            whole_values,
             by_trader,
             traders,
             usual_miss: 0.0,
@@ -146,23 +98,17 @@ impl Good {
     /// Set the widths so that 80% of prices lie in their ranges, for occasional traders and for regular
     /// ones. A trader weighs the root of its rows.
     fn calibrate(&mut self) {
+        let weighed = |trader: usize| {
+            let rows = self.by_trader.rows(trader).len();
+            (self.class(trader as u32), (65_536.0 / (rows as f32).sqrt()) as u64)
+        };
+        let weights: Vec<(usize, u64)> = (0..self.traders.len()).map(weighed).collect();
         let quantiles = |good: &Self, of: &dyn Fn(f32, Estimate) -> f32| {
             let mut classes = [Histogram([0; BINS]), Histogram([0; BINS])];
-            for trader in 0..good.traders.len() {
-                let own = good.by_trader.rows(trader);
-                let weight = (65_536.0 / (own.len() as f32).sqrt()) as u64;
-                let class = &mut classes[good.class(trader as u32)];
-                for &at in own {
-                    let estimate = good.estimates[at as usize];
-                    if usize::from(estimate.peers) >= FEWEST_PEERS {
-                        class.add(
-                            of(
-                                (good.search.entries[at as usize].price - estimate.price).abs(),
-                                estimate,
-                            ),
-                            weight,
-                        );
-                    }
+            for (entry, &estimate) in good.search.entries.iter().zip(&good.estimates) {
+                if usize::from(estimate.peers) >= FEWEST_PEERS {
+                    let (class, weight) = weights[entry.trader as usize];
+                    classes[class].add(of((entry.price - estimate.price).abs(), estimate), weight);
                 }
             }
             classes
@@ -275,6 +221,7 @@ impl Good {
                     own if own.len() > 1 => (own[(own.len() - 1) / 2] + own[own.len() / 2]) / 2.0,
                     _ => f32::NAN,
                 };
+            // On one thread, since one that took up other work here could wait for itself.
             (
                 sorted(&mut (0..self.search.entries.len() as u32)),
                 (0..self.traders.len()).map(median).collect(),

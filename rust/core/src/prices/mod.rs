@@ -1,6 +1,7 @@
 //! Each row's value against those of other traders' most similar rows of the same good.
 
 mod appraisal;
+mod entries;
 mod good;
 mod search;
 mod traders;
@@ -41,8 +42,9 @@ pub trait Items: Sync {
     /// The row with this number.
     fn item(&self, row: usize) -> Item<'_>;
 
-    /// Its value alone.
-    fn value(&self, row: usize) -> f64;
+    /// Put these rows in `items`. A good's rows lie far apart, and fetching them one column at a
+    /// time lets the waits for memory overlap.
+    fn gather<'a>(&'a self, rows: &[u32], items: &mut Vec<Item<'a>>);
 }
 
 /// Every good of a market, indexed for scoring rows that come later.

@@ -6,6 +6,7 @@
 //! prolific trader cannot fill it.
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::{Item, words};
 
@@ -132,7 +133,6 @@ impl<T> Lists<T> {
 pub(super) struct Texts {
     terms: HashMap<u32, u32>,
     words: Lists<u32>,
-    scratch: Vec<u32>,
 }
 
 impl Texts {
@@ -141,17 +141,13 @@ impl Texts {
         *self.terms.entry(hash).or_insert(next)
     }
 
-    /// Add a description, and give its number.
-    pub(super) fn add(&mut self, text: &str) -> u32 {
-        let mut hashes = std::mem::take(&mut self.scratch);
-        words::split(text, &mut hashes);
-        for &hash in &hashes {
+    /// Add a description, as the hashes of its words.
+    pub(super) fn add(&mut self, hashes: &[u32]) {
+        for &hash in hashes {
             let term = self.term(hash);
             self.words.items.push(term);
         }
-        self.scratch = hashes;
         self.words.ends.push(self.words.items.len() as u32);
-        self.words.ends.len() as u32 - 1
     }
 }
 
@@ -255,11 +251,15 @@ impl Search {
             lists.items[next[term as usize] as usize] = (entries[at as usize].features.place, at);
             next[term as usize] += 1;
         }
-        let mut start = 0;
-        for &end in &lists.ends {
-            lists.items[start..end as usize].sort_unstable_by_key(|own| own.1);
-            start = end as usize;
-        }
+        let (mut rest, mut start) = (&mut lists.items[..], 0);
+        let each = lists.ends.iter().map(|&end| {
+            let length = end - std::mem::replace(&mut start, end);
+            rest.split_off_mut(..length as usize).expect("the lists end with their items")
+        });
+        let each: Vec<_> = each.filter(|list| list.len() > 1).collect();
+        each.into_par_iter()
+            .with_min_len(64)
+            .for_each(|list| list.sort_unstable_by_key(|own| own.1));
         let listed = (0..).zip(&entries).filter(|own| is_listed[own.0 as usize]);
         lists.items.extend(listed.map(|(at, entry)| (entry.features.place, at)));
         lists.ends.push(lists.items.len() as u32);

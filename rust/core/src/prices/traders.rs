@@ -42,16 +42,10 @@ impl Tallies {
 /// A lasting fall in one trader's price of one good.
 #[derive(Debug, Clone, Copy)]
 pub struct Fall {
-    /// The last row before it.
-    pub before: u32,
     /// The first row after it.
     pub after: u32,
     /// The later prices as a share of the earlier ones.
     pub ratio: f32,
-    /// The days with a declaration before it.
-    pub earlier: u32,
-    /// Those after it.
-    pub later: u32,
 }
 
 /// One row, as its trader's history sees it.
@@ -75,13 +69,17 @@ pub(super) fn tally(
     screened: &mut Screened,
     context: &Context,
 ) -> Result<()> {
+    let code =
+        |trader| traders[good.search.entries[good.by_trader.rows(trader)[0] as usize].row as usize];
+    let codes: Vec<u32> = (0..good.by_trader.groups()).map(code).collect();
     let of_trader = |(mut screened, mut steps): (Screened, Vec<Step>), trader: usize| {
         context.check()?;
         let (own, mut sums) = (good.by_trader.rows(trader), [0i64; Tallies::NAMES.len()]);
         steps.clear();
-        for (entry, estimate) in
-            own.iter().map(|&at| (&good.search.entries[at as usize], good.estimates[at as usize]))
-        {
+        // A trader's repeated rows are neighbours, and have the same range.
+        let mut latest = (f32::NAN, 0);
+        for at in own.iter().map(|&at| at as usize) {
+            let (entry, estimate) = (&good.search.entries[at], good.estimates[at]);
             let item = || items.item(entry.row as usize);
             let borrowed =
                 reference.map(|other| other.appraise(&item())).filter(Appraisal::is_priced);
@@ -92,8 +90,12 @@ pub(super) fn tally(
                 sums[0] += 1;
                 sums[1] +=
                     i64::from(off < -appraisal.half_width && appraisal.verdict != Verdict::Error);
-                sums[2] = sums[2].saturating_add(items.value(entry.row as usize) as i64);
-                sums[3] += (Tallies::SCALE * libm::expf(-appraisal.unusual_from())) as i64;
+                sums[2] = sums[2].saturating_add(good.whole_values[at]);
+                let from = appraisal.unusual_from();
+                if from != latest.0 {
+                    latest = (from, (Tallies::SCALE * libm::expf(-from)) as i64);
+                }
+                sums[3] += latest.1;
                 if appraisal.verdict != Verdict::Usual {
                     let whole = borrowed.unwrap_or_else(|| good.appraise(&item()));
                     screened.unusual.push((entry.row, whole, borrowed.is_some()));
@@ -118,8 +120,12 @@ pub(super) fn tally(
                 .copy_from_slice(&weighted.map(|own| (Tallies::SCALE * precision * own) as i64));
         }
         let first = &good.search.entries[own[0] as usize];
-        let totals = &tallies.0[traders[first.row as usize] as usize];
-        totals.iter().zip(sums).for_each(|(total, own)| _ = total.fetch_add(own, Relaxed));
+        let totals = &tallies.0[codes[trader] as usize];
+        totals
+            .iter()
+            .zip(sums)
+            .filter(|own| own.1 != 0)
+            .for_each(|(total, own)| _ = total.fetch_add(own, Relaxed));
         if steps.len() >= 2 * FEWEST_DAYS && first.features.is_dated() {
             screened.falls.extend(falls(&steps, items));
         }
@@ -193,13 +199,7 @@ fn falls(steps: &[Step], items: &dyn Items) -> Vec<Fall> {
         let own_fall = mean_price(&steps[..at]) - mean_price(&steps[at..]);
         let is_fall =
             fall.min(own_fall) >= LEAST_FALL && fall >= 3.0 * spread && evidence >= 7.0 * spread;
-        is_fall.then(|| Fall {
-            before: steps[at - 1].row,
-            after: steps[at].row,
-            ratio: libm::expf(-own_fall),
-            earlier: at as u32,
-            later: (count - at) as u32,
-        })
+        is_fall.then(|| Fall { after: steps[at].row, ratio: libm::expf(-own_fall) })
     };
     days.chunk_by(|a, b| a.1.series == b.1.series).filter_map(of_series).collect()
 }

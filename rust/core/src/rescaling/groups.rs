@@ -151,44 +151,40 @@ impl Grouping {
         self.labels.iter_mut().for_each(|label| *label = heads[*label as usize] as u32);
     }
 
-    /// Whether more than `count` consecutive values fit in `width`.
-    fn has_run(&self, count: usize, width: f64) -> bool {
-        let ends = self.logs.iter().skip(count);
-        self.logs
-            .iter()
-            .zip(ends)
-            .fold(false, |found, (first, last)| found | (last - first <= width))
-    }
-
-    /// How many values lie within `width` of the one at `at`, itself included.
-    fn neighbours(&self, at: usize, width: f64, window: &mut Range<usize>) -> f64 {
-        let log = self.logs[at];
-        while self.logs[window.start] < log - width {
-            window.start += 1;
+    /// For each value, how many lie within each of the widths, itself included.
+    fn neighbours(&self, widths: [f64; 4]) -> impl Iterator<Item = [u32; 4]> {
+        let size = self.logs.len();
+        let mut logs = self.logs.clone();
+        logs.resize(2 * size + 1, f64::NAN);
+        let (mut ends, mut places) = (vec![[0u32; 8]; 2 * size + 1], [0; 8]);
+        // Eight merges of the logs with their shifted selves, side by side and without a branch.
+        for step in 0..2 * size {
+            for lane in 0..8 {
+                let (at, width) = (places[lane], widths[lane / 2]);
+                let (log, other) = (logs[at], logs[step - at]);
+                ends[at][lane] = (step - at) as u32;
+                let is_passed =
+                    if lane % 2 == 0 { other < log - width } else { other <= log + width };
+                places[lane] += usize::from(!is_passed);
+            }
         }
-        while self.logs.get(window.end).is_some_and(|&other| other <= log + width) {
-            window.end += 1;
-        }
-        window.len() as f64
+        ends.into_iter()
+            .take(size)
+            .map(|own| std::array::from_fn(|at| own[2 * at + 1] - own[2 * at]))
     }
 
     fn dense_values(&self) -> Vec<usize> {
-        let mut is_dense = vec![false; self.logs.len()];
-        for rule in CROWDINGS
-            .iter()
-            .filter(|rule| self.has_run(rule.fewest as usize - 1, 2.0 * rule.near + 1e-9))
-        {
-            let (mut near_window, mut wide_window) = (0..0, 0..0);
-            for at in 0..self.logs.len() {
-                let near = self.neighbours(at, rule.near, &mut near_window);
-                if near >= rule.fewest {
-                    let others = self.neighbours(at, rule.wide, &mut wide_window) - near;
-                    is_dense[at] |=
-                        near >= rule.contrast * (others + 3.0) + rule.caution * near.sqrt();
-                }
-            }
-        }
-        (0..is_dense.len()).filter(|&at| is_dense[at]).collect()
+        let [first, second] = &CROWDINGS;
+        let is_dense = |rule: &Crowding, near: u32, wide: u32| {
+            let (near, others) = (f64::from(near), f64::from(wide - near));
+            (near >= rule.fewest)
+                & (near >= rule.contrast * (others + 3.0) + rule.caution * near.sqrt())
+        };
+        self.neighbours([first.near, first.wide, second.near, second.wide])
+            .enumerate()
+            .filter(|&(_, [a, b, c, d])| is_dense(first, a, b) | is_dense(second, c, d))
+            .map(|(at, _)| at)
+            .collect()
     }
 
     /// A recurring invoice at a drifting exchange rate, whatever it weighs.

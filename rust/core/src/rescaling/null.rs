@@ -29,6 +29,19 @@ struct Spike {
     harmless: [u32; PADDED],
 }
 
+/// Whether the ratio for an excess is under a bar. Bounds that need no logarithm mostly say.
+#[inline]
+fn is_under(count: u32, expected: f64, bar: f64) -> bool {
+    let excess = (f64::from(count) - expected).max(0.0);
+    // Bernstein's bound from below, and the next convergent of the continued fraction from above.
+    if excess * excess > 2.0 * bar * (expected + excess / 3.0) * (1.0 + 1e-9) {
+        return false;
+    }
+    let most = excess * excess * (3.0 * expected + excess / 2.0);
+    most < bar * expected * (6.0 * expected + 3.0 * excess) * (1.0 - 1e-9)
+        || excess_ratio(count, expected) < bar
+}
+
 impl Spike {
     fn set_bar(&mut self, bar: f64) {
         if bar == self.bar {
@@ -42,7 +55,7 @@ impl Spike {
             count = count
                 .max((expected + (2.0 * expected * bar.max(0.0)).sqrt()) as u32)
                 .min(self.size);
-            while count < self.size && excess_ratio(count + 1, expected) < bar {
+            while count < self.size && is_under(count + 1, expected, bar) {
                 count += 1;
             }
             self.harmless[cell] = count;
@@ -87,16 +100,17 @@ impl Spike {
             harmless[cell] = T::narrow(self.harmless[cell]);
         }
         let mut scores = [0.0; LANES];
-        for lane in 0..LANES {
-            let counts = table.total(shifts, lane);
-            let mut harmful = false;
-            for cell in 0..PADDED {
-                harmful |= counts[cell] > harmless[cell];
-            }
-            if harmful {
-                scores[lane] = (0..PAIRS)
-                    .map(|cell| self.term(grid, cell, counts[cell].into()))
-                    .fold(0.0, f64::max);
+        for first in (0..LANES).step_by(4) {
+            for (lane, counts) in (first..).zip(&table.four_totals(shifts, first)) {
+                let mut harmful = false;
+                for cell in 0..PADDED {
+                    harmful |= counts[cell] > harmless[cell];
+                }
+                if harmful {
+                    scores[lane] = (0..PAIRS)
+                        .map(|cell| self.term(grid, cell, counts[cell].into()))
+                        .fold(0.0, f64::max);
+                }
             }
         }
         scores
@@ -126,8 +140,8 @@ impl<T: Count> CountTables<T> {
         let edges: [u16; 9] = std::array::from_fn(|digit| grid.starts[10 * digit]);
         let table = built(&mut self.first_digits, groups, &edges);
         let (mut totals, mut first) = ([[T::default(); 16]; LANES], [[0; LANES]; 9]);
-        for lane in 0..LANES {
-            totals[lane] = table.total(shifts, lane);
+        for first in (0..LANES).step_by(4) {
+            totals[first..first + 4].copy_from_slice(&table.four_totals(shifts, first));
         }
         for digit in 0..9 {
             for lane in 0..LANES {
@@ -350,6 +364,10 @@ fn built<'a, T: Count, const WIDTH: usize>(
 }
 
 impl Null for RescalingNull {
+    fn scores(&self) -> usize {
+        3
+    }
+
     fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()> {
         if let Some(bar) = bars[SPIKE] {
             self.spike.set_bar(bar);

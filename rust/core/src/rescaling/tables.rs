@@ -89,11 +89,16 @@ impl Table<f64> {
     /// The sum of each replicate.
     #[inline(always)]
     pub(super) fn totals(&self, shifts: &[Lanes<u16>]) -> Lanes<f64> {
-        let mut totals = [0.0; LANES];
-        for (start, shift) in self.starts.iter().zip(shifts) {
-            for lane in 0..LANES {
-                totals[lane] += self.rows[start + usize::from(shift[lane])];
+        let (mut totals, rows) = ([0.0; LANES], &self.rows[..]);
+        // Eight sums at a time stay in registers.
+        for first in (0..LANES).step_by(8) {
+            let mut sums = [0.0; 8];
+            for (start, shift) in self.starts.iter().zip(shifts) {
+                for lane in 0..8 {
+                    sums[lane] += rows[start + usize::from(shift[first + lane])];
+                }
             }
+            totals[first..first + 8].copy_from_slice(&sums);
         }
         totals
     }
@@ -112,14 +117,19 @@ impl<T: Count, const WIDTH: usize> Table<[T; WIDTH]> {
         Self::build(groups, edges, [T::default(); WIDTH], enter, leave, add_row)
     }
 
-    /// The counts of one replicate.
+    /// The counts of four replicates from `first` on, whose lookups overlap.
     #[inline(always)]
-    pub(super) fn total(&self, shifts: &[Lanes<u16>], lane: usize) -> [T; WIDTH] {
-        let mut total = [T::default(); WIDTH];
+    pub(super) fn four_totals(&self, shifts: &[Lanes<u16>], first: usize) -> [[T; WIDTH]; 4] {
+        let ([mut a, mut b, mut c, mut d], rows) = ([[T::default(); WIDTH]; 4], &self.rows[..]);
         for (start, shift) in self.starts.iter().zip(shifts) {
-            add_row(&mut total, &self.rows[start + usize::from(shift[lane])]);
+            let row = |lane: usize| &rows[start + usize::from(shift[(first + lane) % LANES])];
+            let four = [row(0), row(1), row(2), row(3)];
+            add_row(&mut a, four[0]);
+            add_row(&mut b, four[1]);
+            add_row(&mut c, four[2]);
+            add_row(&mut d, four[3]);
         }
-        total
+        [a, b, c, d]
     }
 }
 

@@ -1,6 +1,9 @@
 //! A Poisson regression of binned counts: a cubic in the logarithm, plus some invented values.
 
+use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::Range;
+
+use fearless_simd::{Level, dispatch};
 
 use super::bins::Bins;
 
@@ -57,6 +60,22 @@ pub(super) fn could_gain(count: f64, expected: f64, total: f64, bar: f64) -> boo
 #[inline]
 fn powers(x: f64) -> [f64; SHARE] {
     [1.0, x, 1.5 * x * x - 0.5, (2.5 * x * x - 1.5) * x]
+}
+
+/// The exponential from -300 to 700, to 11 digits. It has no branch, so that loops vectorise.
+#[inline(always)]
+fn exp(power: f64) -> f64 {
+    // Adding this leaves the nearest whole number in the last bits.
+    const ROUNDING: f64 = 1.5 * (1u64 << 52) as f64;
+    let power = if power > -300.0 { power } else { -300.0 };
+    let power = if power < 700.0 { power } else { 700.0 };
+    let shifted = power * LOG2_E + ROUNDING;
+    let rest = power - (shifted - ROUNDING) * LN_2;
+    let mut series = 1.0 / 362_880.0;
+    for factorial in [40_320.0, 5_040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        series = series * rest + 1.0 / factorial;
+    }
+    series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
 }
 
 impl Fit {
@@ -142,12 +161,17 @@ impl Fit {
         let share = self.coefficients[SHARE];
         let mut likelihood = -share * self.term.unseen
             - RIDGE / 2.0 * self.coefficients[1..SHARE].iter().map(|own| own * own).sum::<f64>();
+        let (own, size) = (self.coefficients, bins.len());
+        let (places, widths) = (&bins.places[..size], &bins.widths[..size]);
+        let (expected, invented) = (&mut self.expected[..size], &self.term.counts[..size]);
+        dispatch!(Level::new(), _ => for at in 0..size {
+            let powers = powers(places[at]);
+            let log = own[0] + powers[1] * own[1] + powers[2] * own[2] + powers[3] * own[3];
+            expected[at] = widths[at] * exp(log) + share * invented[at];
+        });
+        self.crowds.iter().for_each(|crowd| self.expected[crowd.clone()].fill(0.0));
         for &at in exposed {
-            let powers = powers(bins.places[at]);
-            let log: f64 = (0..SHARE).map(|term| powers[term] * self.coefficients[term]).sum();
-            let expected =
-                bins.widths[at] * libm::exp(log.max(-300.0)) + share * self.term.counts[at];
-            self.expected[at] = expected;
+            let expected = self.expected[at];
             likelihood -= expected;
             if bins.counts[at] > 0.0 {
                 likelihood += bins.counts[at] * libm::log(expected / bins.widths[at]);
@@ -160,7 +184,6 @@ impl Fit {
     fn maximise(&mut self, bins: &Bins) {
         let exposed: Vec<usize> =
             (0..bins.len()).filter(|at| !self.crowds.iter().any(|own| own.contains(at))).collect();
-        self.expected.fill(0.0);
         let mut likelihood = self.evaluate(bins, &exposed);
         for _ in 0..40 {
             let (step, promise) = self.newton_step(bins, &exposed);
@@ -224,5 +247,15 @@ impl Fit {
             step[row] = (step[row] - known) / curvature[row][row];
         }
         (step, (0..TERMS).map(|term| step[term] * gradient[term]).sum::<f64>() / 2.0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_quick_exponential_is_the_exponential() {
+        for power in (-3_000..7_000).map(|tenth| f64::from(tenth) / 10.0 + 0.037) {
+            assert!((super::exp(power) / libm::exp(power) - 1.0).abs() < 2e-11, "{power}");
+        }
     }
 }

@@ -14,7 +14,7 @@ pub fn stable_hash(text: &str) -> u64 {
 /// A text of up to 12 bytes as Arrow views it: the length, then the bytes and zeros, little-endian.
 pub type ShortKey = [u32; 4];
 
-fn short_key(text: &str) -> Option<ShortKey> {
+pub(super) fn short_key(text: &str) -> Option<ShortKey> {
     let mut bytes = [0; 12];
     bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
     let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
@@ -36,6 +36,12 @@ impl Labels {
         self.texts.iter().skip(start).map(CompactString::as_str)
     }
 
+    /// The code of a text, if it has been seen.
+    #[inline]
+    pub fn find(&self, text: &str) -> Option<u32> {
+        short_key(text).map_or_else(|| self.long.get(text), |key| self.short.get(&key)).copied()
+    }
+
     /// Write the code of `cell(row)` for each row of `codes`. `key` gives keys that are at hand.
     pub fn encode<'a>(
         &mut self,
@@ -52,10 +58,9 @@ impl Labels {
             context.check()?;
             codes.par_chunks_mut(SLICE).enumerate().for_each(|(slice, codes)| {
                 for (row, code) in (round * ROUND + slice * SLICE..).zip(codes) {
-                    let short = key(row).or_else(|| short_key(cell(row)));
-                    let known =
-                        short.map_or_else(|| self.long.get(cell(row)), |key| self.short.get(&key));
-                    *code = known.copied().unwrap_or(NEW);
+                    let known = key(row)
+                        .map_or_else(|| self.find(cell(row)), |key| self.short.get(&key).copied());
+                    *code = known.unwrap_or(NEW);
                 }
             });
             // In sorted rows, a new text is followed by all its repeats.

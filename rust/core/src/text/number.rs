@@ -4,7 +4,8 @@ use std::hint::select_unpredictable;
 
 use hashbrown::HashSet;
 
-use crate::digits::Decimal;
+use super::ShortKey;
+use crate::digits::{Decimal, POWERS_OF_TEN};
 
 /// The character before the decimals. The other one may separate thousands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -115,6 +116,30 @@ impl NumberReader {
             Some(value) => Cell::Number(value, ""),
             None => self.read_decorated(text, mark),
         }
+    }
+
+    /// Read a short cell of digits and at most one decimal mark, all its bytes at once.
+    #[inline(always)]
+    pub fn read_short([length, words @ ..]: ShortKey, mark: DecimalMark) -> Option<f64> {
+        const EACH: u128 = u128::MAX / 255;
+        let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
+        let text = u128::from(words[0]) | u128::from(words[1]) << 32 | u128::from(words[2]) << 64;
+        // The last digit goes to the top byte, and those before the first are zeros.
+        let bytes = (text ^ (EACH * 0x30)).checked_shl(8 * (16 - length))?;
+        let others = bytes ^ (EACH * u128::from(mark ^ 0x30));
+        let marks = !(((others & (EACH * 0x7F)) + EACH * 0x7F) | others) & (EACH * 0x80);
+        let up_to_mark = select_unpredictable(marks == 0, 0, marks ^ marks.wrapping_sub(1));
+        let digits = (bytes & !up_to_mark) | (bytes << 8 & up_to_mark);
+        let is_plain = (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80) == 0;
+        let eight = |digits: u64| {
+            let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00FF_00FF_00FF_00FF;
+            let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_FFFF_0000_FFFF;
+            fours.wrapping_mul(10_000 << 32 | 1) >> 32
+        };
+        let mantissa = eight(digits as u64) * 100_000_000 + eight((digits >> 64) as u64);
+        let decimals = marks.leading_zeros() as usize / 8 % 16;
+        (is_plain && length > u32::from(marks != 0))
+            .then(|| mantissa as i64 as f64 / POWERS_OF_TEN[decimals])
     }
 
     /// What one cell says about the decimal mark.
@@ -270,4 +295,26 @@ fn is_grouped(whole: &str) -> bool {
         && (2..=3).contains(&middle)
         && groups.all(|group| group.len() == middle)
         && last.len() == 3
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::labels::short_key;
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 20_000, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn short_cells_read_as_any_other(text in "[0-9]{0,7}[.,:/é\\x00]{0,2}[0-9]{0,7}") {
+            for mark in [DecimalMark::Point, DecimalMark::Comma] {
+                if let Some(key) = short_key(&text) {
+                    prop_assert_eq!(NumberReader::read_short(key, mark), read_plain(text.as_bytes(), mark));
+                }
+            }
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+use fearless_simd::{Level, dispatch, prelude::*, u8x64};
 use memchr::{memchr2, memchr3};
 
 /// How many fields a record has, and up to which of them any holds more than white space.
@@ -36,29 +37,130 @@ pub struct Splitter {
     pub longest_field: usize,
 }
 
+/// Where a field starts and ends in its text.
+pub type Span = (usize, usize);
+
+/// The places of a text's separators, quotes and line ends, as one bit for each byte.
+struct Marks {
+    words: Vec<u64>,
+    word: usize,
+    unread: u64,
+}
+
+impl Marks {
+    fn of(bytes: &[u8], separator: u8) -> Self {
+        let (whole, rest) = bytes.as_chunks::<64>();
+        let mut last = [b'x'; 64];
+        last[..rest.len()].copy_from_slice(rest);
+        let mut words = vec![0; whole.len() + 1];
+        dispatch!(Level::new(), simd => {
+            for (word, bytes) in words.iter_mut().zip(whole.iter().chain([&last])) {
+                let bytes = u8x64::from_slice(simd, bytes);
+                let ends = bytes.simd_eq(b'\n') | bytes.simd_eq(b'\r');
+                *word = (ends | bytes.simd_eq(b'"') | bytes.simd_eq(separator)).to_bitmask();
+            }
+        });
+        Self { unread: words[0], words, word: 0 }
+    }
+
+    fn seek(&mut self, at: usize) {
+        self.word = at / 64;
+        self.unread = self.words[self.word] & (u64::MAX << (at % 64));
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        while self.unread == 0 {
+            self.word += 1;
+            self.unread = *self.words.get(self.word)?;
+        }
+        let at = 64 * self.word + self.unread.trailing_zeros() as usize;
+        self.unread &= self.unread - 1;
+        Some(at)
+    }
+}
+
 impl Splitter {
-    /// Pass each whole record to `take`, and say how many bytes they span.
+    /// Pass each whole record to `take`, as spans of a text, and say how many bytes they cover.
     ///
     /// `is_last` says that no text follows, so that a record may lack its line end.
-    pub fn split<'a>(
+    pub fn split(
         &self,
-        text: &'a str,
+        text: &str,
         is_last: bool,
-        mut take: impl FnMut(&[Cow<'a, str>], Shape),
+        mut take: impl FnMut(&str, &[Span], Shape),
     ) -> (usize, Option<Stop>) {
         let mut quoted = ReaderBuilder::new().delimiter(self.separator).build();
-        let (mut start, mut fields) = (0, Vec::new());
+        let mut marks = Marks::of(text.as_bytes(), self.separator);
+        let (mut start, mut spans, mut fields, mut joined) =
+            (0, Vec::new(), Vec::new(), String::new());
         while start < text.len() {
-            let rest = &text[start..];
-            match self.record(rest, is_last, &mut quoted, &mut fields) {
-                Ok(length) => start += length,
-                Err(stop) => return (start, Some(stop)),
+            let mut own_text = text;
+            if let Some(end) = self.plain_record(text.as_bytes(), start, &mut marks, &mut spans) {
+                start = end;
+            } else {
+                match self.record(&text[start..], is_last, &mut quoted, &mut fields) {
+                    Ok(length) => start += length,
+                    Err(stop) => return (start, Some(stop)),
+                }
+                marks.seek(start);
+                joined.clear();
+                spans.clear();
+                for field in &fields {
+                    spans.push((joined.len(), joined.len() + field.len()));
+                    joined.push_str(field);
+                }
+                own_text = &joined;
             }
-            let filled = fields.iter().rposition(|field| !field.trim_start().is_empty());
-            let filled = filled.map_or(0, |last| last as u32 + 1);
-            take(&fields, Shape { fields: fields.len() as u32, filled });
+            let is_filled = |&(from, to): &Span| {
+                from < to
+                    && (own_text.as_bytes()[from].is_ascii_graphic()
+                        || !own_text[from..to].trim_start().is_empty())
+            };
+            let filled = spans.iter().rposition(is_filled).map_or(0, |last| last as u32 + 1);
+            take(own_text, &spans, Shape { fields: spans.len() as u32, filled });
         }
         (start, None)
+    }
+
+    /// Read a record that is one whole line, with no quotes but those around whole fields, and give
+    /// its end. That is nearly every record, and [`Self::record`] would read it alike.
+    #[inline(always)]
+    fn plain_record(
+        &self,
+        bytes: &[u8],
+        start: usize,
+        marks: &mut Marks,
+        spans: &mut Vec<Span>,
+    ) -> Option<usize> {
+        if self.separator == b' ' {
+            return None;
+        }
+        spans.clear();
+        let mut from = start;
+        loop {
+            let mut at = marks.next()?;
+            let mut span = (from, at);
+            if bytes[at] == b'"' {
+                let mut close = marks.next()?;
+                while bytes[close] == self.separator {
+                    close = marks.next()?;
+                }
+                let is_whole = at == from && bytes[close] == b'"';
+                (at, span) = (marks.next()?, (from + 1, close));
+                if !is_whole || at != close + 1 || bytes[at] == b'"' {
+                    return None;
+                }
+            }
+            spans.push(span);
+            from = at + 1;
+            if bytes[at] != self.separator {
+                if bytes[at] == b'\r' && *bytes.get(from)? == b'\n' {
+                    from = marks.next()? + 1;
+                }
+                return (from - start <= self.longest_field).then_some(from);
+            }
+        }
     }
 
     /// Read the first record of `text`, and give its length with its line end.
@@ -178,4 +280,28 @@ impl Splitter {
 
 fn line_end(bytes: &[u8]) -> usize {
     if bytes.starts_with(b"\r\n") { 2 } else { bytes.len().min(1) }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 5_000, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_quick_way_reads_a_record_as_the_careful_one(text in "([a1é ,,\"]|\"a,b\"|\r|\n){0,90}") {
+            let splitter = Splitter { separator: b',', width: 3, longest_field: 50 };
+            let (mut spans, mut fields) = (Vec::new(), Vec::new());
+            let mut marks = Marks::of(text.as_bytes(), b',');
+            if let Some(end) = splitter.plain_record(text.as_bytes(), 0, &mut marks, &mut spans) {
+                prop_assert_eq!(splitter.record(&text, false, &mut Reader::new(), &mut fields), Ok(end));
+                let quick: Vec<&str> = spans.iter().map(|&(from, to)| &text[from..to]).collect();
+                prop_assert_eq!(quick, fields);
+            }
+        }
+    }
 }
