@@ -1,9 +1,11 @@
 import multiprocessing
 import os
+import platform
 import signal
 import stat
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 from functools import partial
@@ -13,6 +15,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pytest
+from newcomb import _core
 from newcomb.reading.typed import Typed
 
 
@@ -175,17 +178,123 @@ else:
     assert subprocess.check_output([sys.executable, "-c", code], timeout=60) == b"True\n"
 
 
-def test_a_signal_stops_a_job_that_would_run_for_minutes(frame):
-    def interrupt(stage, done, total):
-        if stage == "Testing traders" and done:
-            os.kill(os.getpid(), signal.SIGINT)
-
+def test_a_signal_stops_the_core_in_a_call_that_would_run_for_hours(planted):
+    test, market = nc.BasketTest(), planted.market
+    bound = test.bind(market, test.summary_of(market), 0)
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    (timer := threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))).start()
     try:
-        with pytest.raises(KeyboardInterrupt):
-            nc.screen(frame, nc.BasketTest(replicates=10_000_000), alpha=0.01, progress=interrupt)
+        # No Python runs inside this call, so only the core itself can notice the signal.
+        with pytest.raises(KeyboardInterrupt) as stopped:
+            bound.advance(np.arange(300), _core.StoppingRule(10**9))
+        assert len(stopped.traceback) == 1
     finally:
+        timer.cancel()
         signal.signal(signal.SIGINT, previous)
+
+
+def test_a_workbook_can_be_stopped_while_it_is_zipped_and_while_it_is_read(tmp_path):
+    """The listener hears from the same place that notices Ctrl-C."""
+    rng, path, calls = np.random.default_rng(0), tmp_path / "large.xlsx", []
+    frame = pl.DataFrame(rng.random((60_000, 12)))
+    with nc.running(progress=lambda *_: calls.append(None)):
+        nc.write(frame, path)
+
+    def stopping_after(count):
+        left = iter(range(count))
+        return nc.running(progress=lambda *_: next(left, None) is None and 1 / 0)
+
+    with stopping_after(len(calls) // 2), pytest.raises(ZeroDivisionError):
+        nc.write(frame, tmp_path / "stopped.xlsx")
+    assert list(tmp_path.iterdir()) == [path]
+    book = _core.Workbook(path.read_bytes())
+    with stopping_after(0), pytest.raises(ZeroDivisionError):
+        book.sheet("Table", 10**9)
+    # Its bytes are cut off, which is what stops the library in the middle of a sheet.
+    with pytest.raises(nc.NewcombError):
+        book.sheet("Table", 10**9)
+
+
+_WAITS_IN_PARTS = """
+import sys, time, newcomb as nc
+def wait(stage, *_):
+    if stage == "Testing traders":
+        print(flush=True)
+        time.sleep(60)
+nc.screen(nc.SyntheticMarket(traders=50).generate(), partition_rows=999, progress=wait)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize(
+    "arguments",
+    [("-c", _WAITS_IN_PARTS), ("-m", "newcomb", "serve", "--port", "0")],
+    ids=["screen", "server"],
+)
+def test_confidential_files_go_with_a_closed_terminal_and_after_a_kill(arguments, tmp_path):
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+
+    def start_another():
+        subprocess.run(
+            [sys.executable, "-m", "newcomb", "study", "--list"],
+            env=environment,
+            capture_output=True,
+            check=True,
+        )
+
+    for ending in (signal.SIGHUP, signal.SIGKILL):
+        with subprocess.Popen(
+            [sys.executable, *arguments],
+            env=environment,
+            stdout=subprocess.PIPE,
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+        ) as process:
+            process.stdout.readline()
+            start_another()
+            assert len(list(tmp_path.iterdir())) == 1
+            process.send_signal(ending)
+            process.stdout.read()
+        assert len(list(tmp_path.iterdir())) == (ending == signal.SIGKILL)
+    start_another()
+    assert not list(tmp_path.iterdir())
+
+
+_EVERY_KIND_OF_RESULT = """
+import hashlib, newcomb as nc
+frauds = [nc.UniformFraud(tau=0.9), nc.ThresholdFraud(threshold=900), nc.Undervaluation()]
+market = nc.plant(nc.SyntheticMarket(traders=150, goods=9).generate(), frauds).market
+laws = ["benford", "bel", "maximum-entropy", nc.GeneralisedBenford(theta=0.3)]
+tests = ["rescaling", "asymptotic", "basket", "market", *(nc.ExactTest(law=own) for own in laws)]
+study = nc.Study(traders=nc.HabitTraders(habit="round_invoices"), tests="exact", count=99)
+frames = [nc.screen(market, test).traders for test in tests] + [nc.run_study(study, market).curves]
+fits = [nc.conformance(market.values, "second", law=own, replicates=99) for own in laws]
+frames += [fit.table[:, :7] for fit in fits]
+for frame in frames:
+    print(hashlib.sha256(repr(frame.rows()).encode()).hexdigest())
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="turns x86 instructions off")
+def test_results_do_not_depend_on_what_the_processor_offers_to_the_libraries():
+    oldest = {
+        "NPY_DISABLE_CPU_FEATURES": " ".join(
+            np.show_config("dicts")["SIMD Extensions"].get("found", [])
+        ),
+        "OPENBLAS_CORETYPE": "Nehalem",
+        "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512F,-AVX2,-FMA",
+    }
+    command = [sys.executable, "-c", _EVERY_KIND_OF_RESULT]
+    usual, old = (
+        subprocess.check_output(command, env=os.environ | own).split() for own in ({}, oldest)
+    )
+    assert usual == old
+    assert len(set(usual)) == 13
+
+
+def test_a_long_lazy_frame_is_read_from_one_run_of_its_query(frame, monkeypatch):
+    monkeypatch.setattr(Typed.blocks, "__defaults__", (4_000,))
+    shuffled = frame.lazy().sort(pl.int_range(pl.len()).shuffle())
+    assert nc.screen(shuffled).traders.equals(nc.screen(frame).traders)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="checks POSIX permissions")

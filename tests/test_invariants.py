@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from newcomb.base import portable
 from newcomb.inference.discoveries import q_values
 from newcomb.inference.statistics import StatisticName
 from scipy import stats
@@ -109,3 +110,12 @@ def test_repeating_rows_changes_no_rescaling_p_value(seed, repeated):
         for market in map(nc.Market, (rows, rows.vstack(rows.head(repeated))))
     ]
     assert np.array_equal(*nulls)
+
+
+@given(st.sampled_from([1, 2, 8, 9, 89, 99, 899]), st.floats(0, 2_500))
+def test_the_chi_square_law_is_that_of_scipy(freedom, score):
+    tail = float(portable.chi_square_tail(freedom, score))
+    assert tail == pytest.approx(stats.chi2.sf(score, freedom), rel=1e-10, abs=1e-300)
+    assert portable.chi_square_point(freedom, 0.01) == pytest.approx(
+        stats.chi2.isf(0.01, freedom), rel=1e-11
+    )

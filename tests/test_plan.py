@@ -163,14 +163,14 @@ def test_one_command_gives_the_plan_the_workbook_and_the_report(run, tmp_path):
 
 def test_a_case_file_has_the_source_rows_and_their_comparables(run, tmp_path):
     office().write_csv(tmp_path / "year.csv")
-    assert run("case", "firm c1", "year.csv")[0] == 0
+    assert run("case", "year.csv", "--of", "firm c1")[0] == 0
     page = (tmp_path / "case.html").read_text()
     for shown in ("Firm C1, C1", "Timeline", "beside their comparables", "Lower quality"):
         assert shown in page
     assert page.count("<dt>vessel</dt><dd>Gull</dd>") == 6
     assert not re.search(r'(src|href)="http', page)
     assert run("screen", "year.csv", "--save", "result")[0] == 0
-    assert run("case", "C1", "result", "--out", "saved.html")[0] == 0
+    assert run("case", "result", "--of", "C1", "--report", "saved.html")[0] == 0
     assert "They cannot be shown, since the source is not" in (tmp_path / "saved.html").read_text()
 
 

@@ -24,15 +24,18 @@ __all__ = [
     "Workbook",
     "arranged",
     "checksum",
+    "chi_square_tails",
     "collapsed_sum",
     "configure",
     "count_codes",
     "currencies",
+    "elementwise",
     "floats",
     "last_two",
     "leads",
     "mantissa_centre",
     "most_repeated",
+    "powers",
     "recode",
     "screen_prices",
     "second_order",
@@ -239,6 +242,9 @@ class _Simulation(Protocol):
 
 def spread(traders: _U32, sizes: _I64, values: _F64) -> _U64: ...
 def arranged(column: NDArray[Any], codes: _U32, groups: int) -> NDArray[Any]: ...
+def elementwise(name: str, values: _F64) -> _F64: ...
+def powers(bases: _F64, exponents: _F64) -> _F64: ...
+def chi_square_tails(freedom: int, scores: _F64) -> _F64: ...
 def thread_count() -> int: ...
 def configure(threads: int, progress: _Progress) -> tuple[int, _Progress]:
     """Set this thread's pool size (0 for all cores) and progress callable; return the old ones."""

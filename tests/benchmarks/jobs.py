@@ -224,7 +224,7 @@ def cluster(folder):
     note("10M rows in parts on disk", once(lambda: nc.screen(files, partition_rows=4_000_000)))
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as workers,
         Client(workers) as client,
     ):

@@ -30,7 +30,7 @@ COMMANDS = {
 _OPERANDS = {
     "inspect": " FILE...",
     "screen": " FILE...",
-    "case": " TRADER FILE...",
+    "case": " FILE... --of TRADER --report FILE.html",
     "fit": " FILE... --out MODEL",
     "score": " FILE... --model MODEL",
     "check": " FILE...",

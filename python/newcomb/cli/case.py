@@ -11,10 +11,10 @@ from newcomb.base.model import Model
 from newcomb.base.own import is_archive
 from newcomb.cli.common import Running, working
 from newcomb.cli.flags import add_flags, given, parsed
-from newcomb.cli.screen import configuration
+from newcomb.cli.screen import configuration, reference_market
 from newcomb.output.terminal import paragraphs
 from newcomb.output.writer import HTML_SUFFIXES
-from newcomb.reading.files import open_market, scan
+from newcomb.reading.files import scan
 from newcomb.reading.options import FileOptions
 from newcomb.screening.settings import ScreenSettings
 
@@ -23,14 +23,16 @@ class _Case(Model):
     """What a case file is made from, and where it goes.
 
     Args:
-        out: The .html page, which is case.html unless it is named.
+        of: The trader's id or name.
+        report: The .html page, which is case.html unless it is named.
         config: A TOML or JSON file of settings and reading options, which flags override.
-        reference: A model or a saved market, for the reference prices and the pools.
+        reference: A model, a saved market or declarations, for the reference prices and the pools.
         in_currency: Which of the trader's currencies is meant, if it is listed once for each.
         in_stratum: Which of its strata is meant, if it is listed once for each.
     """
 
-    out: Path = Path("case.html")
+    of: str
+    report: Path = Path("case.html")
     config: Path | None = None
     reference: str | None = None
     in_currency: str | None = None
@@ -39,7 +41,6 @@ class _Case(Model):
 
 def describe(parser: ArgumentParser) -> None:
     """Add the command's arguments."""
-    parser.add_argument("whom", metavar="TRADER", help="the trader's id or name")
     parser.add_argument(
         "files", nargs="+", metavar="FILE", help="the declarations, or a saved result"
     )
@@ -53,19 +54,19 @@ def run(arguments: Record) -> None:
     """Screen the files or open a result, and write one trader's case file."""
     case, first = parsed(_Case, arguments), Path(arguments["files"][0])
     settings, reading = configuration(given(arguments, ScreenSettings, FileOptions), case.config)
-    check_outputs([(case.out, HTML_SUFFIXES)], map(Path, arguments["files"]))
+    check_outputs([(case.report, HTML_SUFFIXES)], map(Path, arguments["files"]))
     with working(parsed(Running, arguments)):
         if is_archive(first):
             result = ScreenResult.load(first)
         else:
-            reference = open_market(case.reference, reading) if case.reference else None
+            reference = reference_market(case.reference, reading)
             result = screen(
                 scan(arguments["files"], **dict(reading)), settings=settings, reference=reference
             )
-        dossier = result.dossier(
-            arguments["whom"], currency=case.in_currency, stratum=case.in_stratum
-        )
-        dossier.report(case.out)
+        dossier = result.dossier(case.of, currency=case.in_currency, stratum=case.in_stratum)
+        dossier.report(case.report)
     print(
-        paragraphs(f"{dossier.row['trader']}: {dossier.finding}", f"The case file is in {case.out}")
+        paragraphs(
+            f"{dossier.row['trader']}: {dossier.finding}", f"The case file is in {case.report}"
+        )
     )

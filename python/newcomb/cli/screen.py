@@ -114,6 +114,12 @@ def configuration(arguments: Record, config: Path | None) -> tuple[ScreenSetting
     return settings, FileOptions.parse(reading | given(arguments, FileOptions), place)
 
 
+def reference_market(path: str | None, reading: FileOptions) -> Market | None:
+    """Open a reference. Declarations are read as the screened ones are, whatever their dates."""
+    alike = reading.model_copy(update=dict.fromkeys(("date_from", "date_to", "by")))
+    return open_market(path, alike) if path else None
+
+
 def write_ranked(
     result: ScreenResult, path: Path, order: Order = "evidence", audits: int | None = None
 ) -> None:
@@ -143,13 +149,11 @@ def run(arguments: Record) -> None:
         [*files.paths.values(), *references, *filter(None, [inputs.config, inputs.past_audits])],
     )
     with working(running):
-        # Declarations are read as the screened ones are, but whatever their dates.
-        alike = reading.model_copy(update=dict.fromkeys(("date_from", "date_to", "by")))
         data = Market(files) if to.save_market else files
         result = screen(
             data,
             settings=settings,
-            reference=open_market(inputs.reference, alike) if inputs.reference else None,
+            reference=reference_market(inputs.reference, reading),
             scheduler=running.scheduler,
             partition_rows=running.partition_rows,
             work_dir=running.work_dir,

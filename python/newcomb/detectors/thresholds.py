@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field
 
+from newcomb.base import portable
 from newcomb.base.arrays import (
     Floats,
     Mask,
@@ -161,7 +162,7 @@ class ThresholdDetector(Detector[None], ThresholdSettings):
         exhibits = [Exhibit(f"Within {1 - _BAND:.0%} of a threshold", bunching(case.row))]
         if (limit := case.row["threshold"]) is None:
             return exhibits
-        edges = limit * _BAND ** np.arange(6, -7, -1)
+        edges = limit * portable.power(_BAND, np.arange(6, -7, -1))
         counts = np.diff(np.searchsorted(np.unique(case.rows.values), edges, "right"))
         bands = {"values_up_to": list(map(amount, edges[1:])), "values": counts}
         caption = f"Distinct values in steps of 5% around {amount(limit)}."

@@ -10,6 +10,7 @@ import polars as pl
 
 from newcomb import _core
 from newcomb._core import StoppingRule
+from newcomb.base import portable
 from newcomb.base.arrays import ColumnLike, Floats, as_series, frame_of
 from newcomb.base.errors import DataError, NoVerdictError, OptionError
 from newcomb.base.fork import uses_polars_threads
@@ -89,9 +90,7 @@ def last_digits(
     scorer = _uniform_scorer(cells)
     statistic = scorer.score(long.astype(np.uint32))
     if n >= 50 * cells:
-        from scipy.special import chdtrc
-
-        p_value = max(float(chdtrc(cells - 1, statistic)), np.finfo(np.float64).tiny)
+        p_value = float(portable.chi_square_tail(cells - 1, statistic))
         at_limit = False
     else:
         test = _core.Test.of_counts(long.astype(np.uint32), scorer, seed, limiting=False)

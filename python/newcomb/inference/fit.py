@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from newcomb import _core
+from newcomb.base import portable
 from newcomb.base.arrays import Floats, Ints, frame_of, joined
 from newcomb.inference.strategy import FEW_VALUES
 from newcomb.laws.base import DigitLaw
@@ -86,7 +87,7 @@ class FitRecord:
         log_term = (
             gammaln(n + 1) - gammaln(k) - gammaln(n - k + 1) + xlogy(k, p) + xlog1py(n - k + 1, -p)
         )
-        return self.mad - float(2 * np.exp(log_term).sum() / n / len(self.expected))
+        return self.mad - float(2 * portable.exp(log_term).sum() / n / len(self.expected))
 
     @cached_property
     def table(self) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from newcomb.base import portable
 from newcomb.base.arrays import Floats, Ints
 from newcomb.inference.fit import LEVEL, SLIGHT, effect_size
 from newcomb.laws.digits import Digits, margin
@@ -49,7 +50,7 @@ class Span:
     @property
     def decades(self) -> Floats:
         """The powers of ten that the tested values reach."""
-        first, last = np.floor(np.log10(self.tested[[0, -1]])).astype(int).clip(-300, 300)
+        first, last = np.floor(portable.log10(self.tested[[0, -1]])).astype(int).clip(-300, 300)
         return np.array([float(f"1e{power}") for power in range(first, last + 1)])
 
     def usual(self, low: Floats, high: Floats) -> Floats:
@@ -60,7 +61,7 @@ class Span:
         low, high = low.clip(self.low, self.high), high.clip(self.low, self.high)
         centre = np.sqrt(low) * np.sqrt(high)
         near = self.between(centre / _HALF_DECADE, centre * _HALF_DECADE)
-        return np.asarray(near * np.log10(high / low))
+        return np.asarray(near * portable.log10(high / low))
 
     def cut_law(self, digits: Digits) -> Floats:
         """Give Benford's law as the limits leave it."""
@@ -72,8 +73,6 @@ class Span:
         self, counts: Ints, digits: Digits, level: float = LEVEL
     ) -> Literal["narrow", "limits"] | None:
         """Say whether the range explains why these counts of the tested values depart."""
-        from scipy.special import chdtrc
-
         if self.is_narrow and digits.startswith("first"):
             return "narrow"
         if not self.is_cut:
@@ -82,4 +81,8 @@ class Span:
         cells = np.flatnonzero(expected)
         chi2 = ((counts - expected)[cells] ** 2 / expected[cells]).sum()
         is_slight = effect_size(chi2, len(cells), counts.sum()) < SLIGHT
-        return "limits" if is_slight or chdtrc(len(cells) - 1, chi2) > level else None
+        return (
+            "limits"
+            if is_slight or portable.chi_square_tail(len(cells) - 1, chi2) > level
+            else None
+        )

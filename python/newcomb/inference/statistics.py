@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
 from newcomb import _core
+from newcomb.base import portable
 from newcomb.base.arrays import Codes, Floats, Ints
 from newcomb.base.errors import ContractError
 from newcomb.base.family import Member, OfFamily
@@ -141,15 +142,11 @@ class Measure(Model):
 
     def chi_square_tail(self, scores: Floats) -> Floats:
         """Give the asymptotic p-values of a divergence, kept above zero."""
-        from scipy.special import chdtrc
-
-        return np.maximum(chdtrc(self._freedom(), scores), np.finfo(np.float64).tiny)
+        return portable.chi_square_tail(self._freedom(), scores)
 
     def chi_square_point(self, alpha: float) -> float:
         """Give the asymptotic critical value of a divergence."""
-        from scipy.special import chdtri
-
-        return float(chdtri(self._freedom(), alpha))
+        return portable.chi_square_point(self._freedom(), alpha)
 
     def _freedom(self) -> int:
         return max(1, int(np.count_nonzero(self.law.probabilities(self.digits))) - 1)

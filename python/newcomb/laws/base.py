@@ -6,6 +6,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator
 
+from newcomb.base import portable
 from newcomb.base.arrays import Floats, Ints
 from newcomb.base.family import Member, OfFamily, kind_from_name
 from newcomb.laws.digits import Digits, DigitsField, checked_digits, labels, margin
@@ -60,7 +61,7 @@ class DigitLaw(Member):
 
     def mean_digit(self, digits: Digits | None = None) -> float:
         """Give the expected value of the digits."""
-        return float(self.probabilities(digits) @ labels(self.chosen(digits)))
+        return float(portable.dot(self.probabilities(digits), labels(self.chosen(digits))))
 
     def sample(
         self, size: int, digits: Digits | None = None, *, seed: int | np.random.Generator = 0

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field, model_validator
 
+from newcomb.base import portable
 from newcomb.base.arrays import ColumnLike, Floats, Ints, as_series
 from newcomb.base.errors import NoVerdictError, OptionError
 from newcomb.laws.base import DigitLaw, Law
@@ -109,7 +110,9 @@ def _family(law: _Closest, digits: Digits) -> Floats:
     ends = values[law.reference.probabilities(digits) > 0][[0, -1]]
     # Closer together near the ends, where the laws change fastest.
     knots = np.linspace(0, np.pi / 2, 4097 if last_place(digits) < 3 else 513)[1:-1]
-    inner = law.solve(ends[0] + (ends[1] - ends[0]) * np.sin(knots) ** 2, digits).probabilities
+    inner = law.solve(
+        ends[0] + (ends[1] - ends[0]) * portable.sin(knots) ** 2, digits
+    ).probabilities
     return np.vstack([values == ends[0], inner, values == ends[1]])
 
 

@@ -69,8 +69,8 @@ def margin(weights: Floats, whole: Digits, part: Digits) -> Floats:
     start, end = _PLACES[part]
     shifted = labels(whole) // 10 ** (last_place(whole) - end)
     of_cell = shifted if start == 1 else shifted % 10
-    summed: Floats = weights @ (of_cell[:, None] == labels(part)).astype(np.float64)
-    return summed
+    cells = np.argsort(of_cell, kind="stable").reshape(len(labels(part)), -1)
+    return np.asarray(weights[..., cells].sum(axis=-1), np.float64)
 
 
 def spoken(digits: Digits) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from newcomb.base import portable
 from newcomb.base.arrays import ColumnLike, Floats, as_series
 from newcomb.base.errors import DataError
 from newcomb.laws.base import DigitLaw
@@ -29,7 +30,7 @@ class Benford(DigitLaw):
 
     def shares_of(self, digits: Digits) -> Floats:
         joint = _joint(digits)
-        return margin(np.log1p(1 / labels(joint)) / np.log(10), joint, digits)
+        return margin(portable.log1p(1 / labels(joint)) / portable.log(10), joint, digits)
 
 
 class GeneralisedBenford(DigitLaw):
@@ -44,9 +45,11 @@ class GeneralisedBenford(DigitLaw):
 
     def shares_of(self, digits: Digits) -> Floats:
         leads = labels(joint := _joint(digits))
-        widths = np.log1p(1 / leads)
+        widths = portable.log1p(1 / leads)
         if abs(self.theta) > 1e-100:
-            widths = (leads / leads[0]) ** self.theta * np.expm1(self.theta * widths)
+            widths = portable.power(leads / leads[0], self.theta) * portable.expm1(
+                self.theta * widths
+            )
         return margin(widths / widths.sum(), joint, digits)
 
 

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from newcomb.base import portable
 from newcomb.base.arrays import Floats, Ints
 from newcomb.base.errors import OptionError
 
@@ -19,7 +20,9 @@ _TOLERANCE = 1e-14
 _MOST_STEPS = 100
 # Cells per batch, which keeps the working arrays in the cache.
 _BATCH = 40_000
-_TILTS = np.concatenate([[0.0], np.geomspace(1e-6, 1e4, 1200), np.geomspace(2e4, 1e280, 300)])
+_TILTS = np.append(
+    0, portable.power(10, np.r_[np.linspace(-6, 4, 1200), np.linspace(4.3, 280, 300)])
+)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ class Solution:
         if gamma in (0, -1):
             terms = rel_entr(p, q) if gamma == 0 else rel_entr(q, p)
         else:
-            terms = (q * (p / q) ** (gamma + 1) - p) / (gamma * (gamma + 1))
+            terms = (q * portable.power(p / q, gamma + 1) - p) / (gamma * (gamma + 1))
         return np.asarray(terms.sum(axis=-1), np.float64)
 
 
@@ -58,7 +61,7 @@ def closest(reference: Floats, digits: Ints, means: ArrayLike, gamma: float) -> 
             f"{lowest} and {highest}, not {impossible[0]:g}"
         )
     probabilities, multiplier = np.zeros((len(flat), len(digits))), np.empty(len(flat))
-    leans_low = flat <= reference @ digits
+    leans_low = flat <= portable.dot(reference, digits)
     for side, end, sign in ((leans_low, lowest, 1), (~leans_low, highest, -1)):
         if not len(rows := np.flatnonzero(side)):
             continue
@@ -77,7 +80,7 @@ class _Curve:
 
     def __init__(self, reference: Floats, distances: Floats, gamma: float) -> None:
         self.reference, self.distances, self.gamma = reference[:, None], distances, gamma
-        self.table = np.minimum.accumulate(distances @ self.laws(_TILTS)[0])
+        self.table = np.minimum.accumulate(portable.dot(distances, self.laws(_TILTS)[0]))
 
     def laws(self, tilts: Floats) -> tuple[Floats, Floats]:
         """Give the laws, one per column, and minus the derivative of each log weight."""
@@ -88,9 +91,9 @@ class _Curve:
                 weights = 1 / (1 + shrunk)
                 slopes = distances * weights
             elif gamma == 0:
-                weights, slopes = np.exp(distances * -tilts), distances
+                weights, slopes = portable.exp(distances * -tilts), distances
             else:
-                weights = np.exp(np.log1p(np.maximum(shrunk, -1)) / gamma)
+                weights = portable.exp(portable.log1p(np.maximum(shrunk, -1)) / gamma)
                 slopes = distances / np.where(shrunk > -1, 1 + shrunk, np.inf)
         weights *= self.reference
         weights *= 1 / weights.sum(axis=0)
@@ -108,7 +111,7 @@ class _Curve:
         tilts = low + (high - low) * along.clip(0, 1)
         for _ in range(_MOST_STEPS):
             laws, slopes = self.laws(tilts)
-            means = self.distances @ laws
+            means = portable.dot(self.distances, laws)
             excess = means - targets
             settled = np.abs(excess) <= _TOLERANCE * targets
             if settled.all():
@@ -116,12 +119,17 @@ class _Curve:
             low, high = np.where(excess > 0, tilts, low), np.where(excess < 0, tilts, high)
             rates = laws * slopes
             with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-                newton = tilts + excess / (self.distances @ rates - means * rates.sum(axis=0))
+                newton = tilts + excess / (
+                    portable.dot(self.distances, rates) - means * rates.sum(axis=0)
+                )
             step = np.where((newton > low) & (newton < high), newton, (low + high) / 2)
             tilts = np.where(settled, tilts, step)
         # For gamma over 1 a weight can vanish between two neighbouring floats. Mixing the laws on
         # either side then meets the mean.
         lower, upper = self.laws(low)[0], self.laws(high)[0]
-        over, under = self.distances @ lower - targets, targets - self.distances @ upper
+        over, under = (
+            portable.dot(self.distances, lower) - targets,
+            targets - portable.dot(self.distances, upper),
+        )
         share = np.divide(under, over + under, out=np.zeros_like(over), where=over + under > 0)
         return tilts, np.where(settled, laws, upper + (lower - upper) * share.clip(0, 1))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from newcomb.base import portable
 from newcomb.reading.candidates import value_kind
 from newcomb.reading.profile import Column
 
@@ -37,12 +38,12 @@ def grows_with(price: Column, measure: Column, product: Column | None) -> bool |
     sizes = np.maximum(np.bincount(goods), 1)
     x, y = (
         logs - (np.bincount(goods, logs) / sizes)[goods]
-        for logs in (np.log(measure.numbers[rows]), np.log(price.numbers[rows]))
+        for logs in (portable.log(measure.numbers[rows]), portable.log(price.numbers[rows]))
     )
-    freedom, spread = len(x) - len(set(goods)), float(x @ x)
+    freedom, spread = len(x) - len(set(goods)), float(portable.dot(x, x))
     if freedom < _FEWEST_ROWS or not 1e-6 < spread < np.inf:
         return None
-    slope = float(x @ y) / spread
+    slope = float(portable.dot(x, y)) / spread
     error = np.sqrt(float(((y - slope * x) ** 2).sum()) / freedom / spread)
     # A total's slope is near 1, and a unit price's is 0 or less.
     return None if abs(slope - 0.35) < 2 * error else slope > 0.35

@@ -143,7 +143,7 @@ def in_common(result: ScreenRecord, columns: Sequence[str]) -> pl.DataFrame:
     is_lead = pl.col("rank").is_in(ranking.lead_ranks(result.ranked_findings).tolist())
     chances = (
         result.traders.group_by("trader")
-        .agg(is_lead=is_lead.any(), size=pl.col("n_transactions").sum().log(3).floor())
+        .agg(is_lead=is_lead.any(), size=(pl.col("n_transactions").sum() + 0.5).log(3).floor())
         .with_columns(chance=pl.col("is_lead").mean().over("size"))
     )
     for column in set(columns) - set(result.excesses):

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
+from newcomb.base import portable
 from newcomb.base.arrays import (
     Floats,
     Ints,
@@ -115,7 +116,9 @@ def _evidence(findings: pl.DataFrame) -> Floats:
         for name in ("p_value", "strength")
     )
     bounds = 1 / (1 + np.nan_to_num(strengths).clip(0) ** 2)
-    return np.asarray(-np.log(np.where(np.isnan(p_values), bounds, p_values).clip(1e-300)).round(9))
+    return np.asarray(
+        -portable.log(np.where(np.isnan(p_values), bounds, p_values).clip(1e-300)).round(9)
+    )
 
 
 def lead_ranks(findings: pl.DataFrame, *, with_weak: bool = False) -> Ints:

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field, model_validator
 
 from newcomb import _core
+from newcomb.base import portable
 from newcomb.base.arrays import Floats, Ints
 from newcomb.base.errors import OptionError
 from newcomb.base.family import Member, OfFamily
@@ -108,8 +109,8 @@ def _spread(law: DigitLaw) -> Floats:
 def _with_leads(values: Floats, leads: Ints, rng: np.random.Generator, unit: float) -> Floats:
     """Keep each value's magnitude, and give it these leading digits and random further ones."""
     own = _core.leads(pl.Series(values), "first_two")
-    decade = np.round(np.log10(values / own)) + 1
-    step = 10 ** (decade - np.floor(np.log10(leads)))
+    decade = np.round(portable.log10(values / own)) + 1
+    step = portable.power(10, decade - np.floor(portable.log10(leads)))
     # Rounding down keeps the leading digits, where rounding to nearest could carry into them.
     invented: Floats = np.floor((leads + rng.random(len(values))) * step / unit + 1e-6) * unit
     return invented
@@ -192,7 +193,7 @@ class ThresholdFraud(Contamination):
         return declared
 
     def invented(self, genuine: DigitLaw) -> Floats:
-        edges = _EDGES * 10 ** (np.floor(np.log10(self.threshold)) + np.array([[-1], [0]]))
+        edges = _EDGES * portable.decade(self.threshold) / np.array([[10], [1]])
         shares: Floats = (
             np.diff((edges / self.threshold).clip(1 - self.window, 1)).sum(axis=0) / self.window
         )
@@ -239,9 +240,10 @@ class Undervaluation(Contamination):
         return values * self.factor
 
     def invented(self, genuine: DigitLaw) -> Floats:
-        turns, mantissas = np.divmod(np.log10(_EDGES / self.factor), 1)
+        turns, mantissas = np.divmod(portable.log10(_EDGES / self.factor), 1)
         return np.diff(
-            turns + np.interp(mantissas, np.log10(_EDGES), np.r_[0, np.cumsum(_spread(genuine))])
+            turns
+            + np.interp(mantissas, portable.log10(_EDGES), np.r_[0, np.cumsum(_spread(genuine))])
         ).clip(0)
 
 
@@ -280,5 +282,7 @@ class MixedFraud(Contamination):
         return declared
 
     def invented(self, genuine: DigitLaw) -> Floats:
-        mixed: Floats = self._chances() @ np.array([part.invented(genuine) for part in self.parts])
+        mixed: Floats = portable.dot(
+            self._chances(), [part.invented(genuine) for part in self.parts]
+        )
         return mixed

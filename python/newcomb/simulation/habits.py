@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from newcomb.base import portable
 from newcomb.base.arrays import Floats
 from newcomb.base.family import named_rng
 from newcomb.base.model import Share
@@ -103,7 +104,7 @@ class HabitTraders(TraderConfiguration):
         if self.habit == "invoice":
             values = usual * drift
         elif self.habit == "growing_invoice":
-            values = usual * 2 ** rng.random(self.n)
+            values = usual * portable.power(2, rng.random(self.n))
         elif self.habit == "budget":
             values = usual * rng.lognormal(0, self.drift, self.n)
             quantities = np.ceil(values / rng.lognormal(2, 1.5, self.n))
@@ -111,7 +112,7 @@ class HabitTraders(TraderConfiguration):
             quantities = rng.choice([100.0, 1_000.0, 10_000.0], self.n)
             values = quantities * 10 * level * drift
         elif self.habit == "round_invoices":
-            decades = 10 ** np.floor(np.log10(values))
+            decades = portable.decade(values)
             values = np.round(values / decades) * decades * level * drift
         elif self.habit == "list_prices":
             pieces = rng.geometric(0.5, self.n)
@@ -122,7 +123,7 @@ class HabitTraders(TraderConfiguration):
     def _cut_off(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         quantities = np.ceil(rng.lognormal(4, 1.2, 10 * self.n + 50))
         values = quantities * rng.lognormal(
-            np.log(self.limit) - 4 + rng.uniform(-0.7, 0.7), 0.8, len(quantities)
+            portable.log(self.limit) - 4 + rng.uniform(-0.7, 0.7), 0.8, len(quantities)
         )
         kept = np.flatnonzero((values <= self.limit) == (self.habit == "cap"))
         return quantities[np.resize(kept, self.n)], values[np.resize(kept, self.n)]

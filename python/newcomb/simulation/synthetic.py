@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from newcomb.base import limits
+from newcomb.base import limits, portable
 from newcomb.base.arrays import Floats, Ints, texts
 from newcomb.base.model import Model, Seed, Share
 from newcomb.data.rows import Rows
@@ -84,8 +84,10 @@ class SyntheticMarket(Model):
         self, rng: np.random.Generator, sizes: Ints, trader: Ints
     ) -> tuple[Ints, Floats, Floats]:
         """Give each trader a few lines of business, each with its own good, price and usual lot."""
-        list_price = 10 ** rng.uniform(0, 2.7, self.goods)
-        usual_lot = np.maximum(10 ** rng.normal(3.6, 0.45, self.goods) / list_price, 8)
+        list_price = portable.power(10, rng.uniform(0, 2.7, self.goods))
+        usual_lot = np.maximum(
+            portable.power(10, rng.normal(3.6, 0.45, self.goods)) / list_price, 8
+        )
         place = rng.random(self.goods)
         variety = np.where(
             place < self.standard_lots,
@@ -110,15 +112,15 @@ class SyntheticMarket(Model):
 def _pick(rng: np.random.Generator, sizes: Ints, owners: Ints, skew: int) -> Ints:
     """Pick one of each owner's consecutive items, favouring the first."""
     starts = np.cumsum(sizes) - sizes
-    picked: Ints = starts[owners] + (rng.random(len(owners)) ** skew * sizes[owners]).astype(
-        np.int64
-    )
+    picked: Ints = starts[owners] + (
+        np.prod([rng.random(len(owners))] * skew, axis=0) * sizes[owners]
+    ).astype(np.int64)
     return picked
 
 
 def round_significant(values: Floats, digits: int) -> Floats:
     """Round positive values to so many significant digits."""
-    step = 10 ** (np.floor(np.log10(values)) + 1 - digits)
+    step = portable.power(10, np.floor(portable.log10(values)) + 1 - digits)
     rounded: Floats = np.round(values / step) * step
     return rounded
 

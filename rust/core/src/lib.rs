@@ -22,6 +22,7 @@ pub mod error;
 pub mod nulls;
 pub mod outside;
 pub mod pools;
+pub mod portable;
 pub mod prices;
 pub mod profile;
 pub mod rescaling;

@@ -10,6 +10,7 @@ mod job;
 mod market;
 mod numbers;
 mod outside;
+mod portable;
 mod prices;
 mod scorer;
 mod sheets;
@@ -44,6 +45,8 @@ mod _core {
     use crate::market::{PyByTrader, PyPools, checksum, spread};
     #[pymodule_export]
     use crate::numbers::{PyNumberReader, currencies, without_noise};
+    #[pymodule_export]
+    use crate::portable::{chi_square_tails, elementwise, powers};
     #[pymodule_export]
     use crate::prices::{PriceIndex, screen_prices};
     #[pymodule_export]

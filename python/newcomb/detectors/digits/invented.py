@@ -5,6 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from newcomb.base import portable
 from newcomb.base.arrays import Codes, Floats
 from newcomb.laws.fixed import Benford
 
@@ -14,7 +15,7 @@ _DIGIT_RUNS = np.array(
     [(_PAIRS // 10 - first) % 9 < run for first in range(9) for run in range(1, 6)]
 )
 _NORMAL_SCORES = np.linspace(-8, 8, 161)
-_LOG_NORMAL_CDF = np.log([math.erfc(-score / math.sqrt(2)) / 2 for score in _NORMAL_SCORES])
+_LOG_NORMAL_CDF = portable.log(portable.erfc(-_NORMAL_SCORES / math.sqrt(2)) / 2)
 
 
 def _log_likelihoods(counts: Floats, runs: Floats, benford: Floats) -> Floats:
@@ -24,7 +25,7 @@ def _log_likelihoods(counts: Floats, runs: Floats, benford: Floats) -> Floats:
     found = np.empty((len(counts), len(_SHARES)))
     for kind, own in enumerate(distinct):
         found[kinds == kind] = np.einsum(
-            "tc,cs->ts", counts[kinds == kind], np.log1p(np.outer(own, _SHARES))
+            "tc,cs->ts", counts[kinds == kind], portable.log1p(np.outer(own, _SHARES))
         )
     return found
 
@@ -40,7 +41,7 @@ def invented_shares(pair_counts: Codes, levels: Floats) -> Floats:
     sizes = counts.sum(axis=1, keepdims=True)
 
     def most_in_excess(runs: Floats) -> Floats:
-        chance = runs @ benford
+        chance = (runs * benford).sum(axis=1)
         scores = (np.einsum("tc,rc->tr", counts, runs) - sizes * chance) / np.sqrt(
             chance * (1 - chance)
         )
@@ -53,7 +54,7 @@ def invented_shares(pair_counts: Codes, levels: Floats) -> Floats:
         45: most_in_excess(_DIGIT_RUNS * 1.0),
     }
     fits = np.array([_log_likelihoods(counts, runs, benford) for runs in choices.values()])
-    charges = np.log(list(choices))
+    charges = portable.log(list(choices))
     best = (fits.max(axis=2) - charges[:, None]).argmax(axis=0)
     likelihoods = fits[best, np.arange(len(counts))]
     plain, score = (
@@ -61,12 +62,12 @@ def invented_shares(pair_counts: Codes, levels: Floats) -> Floats:
         np.sqrt(2 * likelihoods.max(axis=1).clip(1e-9)),
     )
     needed = np.array(
-        [-NormalDist().inv_cdf(level / 3) for level in levels / np.exp(charges[best])]
+        [-NormalDist().inv_cdf(level / 3) for level in levels / portable.exp(charges[best])]
     )
     # A share's own score is in proportion to the plain estimate's.
     scores = _SHARES * (score / plain.clip(0.01))[:, None] - np.minimum(needed, score - 1)[:, None]
     likelihoods = likelihoods - np.interp(scores, _NORMAL_SCORES, _LOG_NORMAL_CDF)
-    weights = np.cumsum(np.exp(likelihoods - likelihoods.max(axis=1, keepdims=True)), axis=1)
+    weights = np.cumsum(portable.exp(likelihoods - likelihoods.max(axis=1, keepdims=True)), axis=1)
     return np.stack(
         [
             _SHARES[(weights >= level * weights[:, -1:]).argmax(axis=1)]

@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import Field
 
 from newcomb import _core
+from newcomb.base import portable
 from newcomb.base.arrays import (
     Array,
     Floats,
@@ -197,7 +198,7 @@ class PriceDetector(Detector[Market | None], PriceSettings):
         measures = joined(
             only(everyone, *KEYS),
             nullable("price_score", trader_scores(bounded, sums["precision"], compared).round(3)),
-            nullable("price_ratio", np.exp(levels).round(3)),
+            nullable("price_ratio", portable.exp(levels).round(3)),
             *(
                 pl.Series(f"n_{name}", sums[name].astype(np.int64))
                 for name in ("compared", "under", "low", "errors")

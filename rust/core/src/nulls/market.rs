@@ -8,14 +8,13 @@
 use std::sync::Arc;
 
 use fearless_simd::{Level, Simd, dispatch};
-use rand_distr::{Binomial, Distribution};
 use rayon::prelude::*;
 
 use super::{Counts, GoodLaws, observe};
 use crate::driver::{Null, Prepared, TraderTest};
 use crate::error::require;
 use crate::sampling::thresholds::{Counter, Cuts, MOST_CELLS};
-use crate::sampling::{GoodPicker, GoodWeights, Seed, VectorRng, below};
+use crate::sampling::{GoodPicker, GoodWeights, Seed, VectorRng, below, binomial};
 use crate::scorer::Scorer;
 use crate::{Context, LANES, Lanes, Result};
 
@@ -220,9 +219,7 @@ impl MarketNull<'_> {
             for cell in 0..last {
                 let weight = self.law_sum[cell][lane];
                 let chance = if weight < mass { weight / mass } else { 1.0 };
-                let count = Binomial::new(rows.into(), chance)
-                    .expect("a probability")
-                    .sample(&mut rng) as u32;
+                let count = binomial(&mut rng, rows, chance);
                 self.counts[cell][lane] += count;
                 rows -= count;
                 mass -= weight;
