@@ -7,11 +7,11 @@ from pathlib import Path
 
 import newcomb
 
-from tests.benchmarks import jobs, kernels, prices, timing
+from tests.benchmarks import jobs, kernels, prices, scale, shapes, timing
 
 USUAL = [kernels.digits, kernels.nulls, kernels.asymptotic, kernels.diagnostics, kernels.optimiser]
 USUAL += [prices.prices, jobs.start, jobs.screen, jobs.tests, jobs.web, jobs.studies]
-GROUPS = {group.__name__: group for group in [*USUAL, jobs.shapes, jobs.cluster, jobs.scale]}
+GROUPS = {group.__name__: group for group in [*USUAL, shapes.shapes, scale.cluster, scale.scale]}
 
 if __name__ == "__main__":
     if not set(sys.argv[1:]) <= set(GROUPS):

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 import httpx
 import newcomb as nc
-import numpy as np
 import polars as pl
 
 from tests.benchmarks.timing import best, command, megabytes, note, once, python, within
@@ -32,8 +31,8 @@ def year(folder):
 
 
 @contextmanager
-def server():
-    arguments = [sys.executable, "-m", "newcomb", "serve", "--port", "0"]
+def server(*options):
+    arguments = [sys.executable, "-m", "newcomb", "serve", "--port", "0", *options]
     with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as process:
         try:
             address, token = process.stdout.readline().split()[1].split("/?token=")
@@ -72,16 +71,19 @@ def start(folder):
 
 
 def screen(folder):
-    path, out = year(folder), folder / "out.csv"
+    path = year(folder)
     reading = python("-c", f"import polars; polars.read_csv({str(path)!r})")
-    ours = command("screen", path, "--out", out)
-    within(
-        "newcomb screen, 10M-row CSV, with evidence", ours.seconds, reading.seconds, "read_csv", 5
-    )
+    bare = command("screen", path, "--no-evidence").seconds
+    within("newcomb screen --no-evidence, 10M-row CSV", bare, reading.seconds, "read_csv", 2.5)
+    ours = command("screen", path)
+    within("newcomb screen, all detectors", ours.seconds, reading.seconds, "read_csv", 5)
     within("  its memory", ours.megabytes, reading.megabytes, "read_csv", 2, megabytes)
 
-    bare, report = command("screen", path, "--no-evidence").seconds, folder / "report.html"
-    full = command("screen", path, "--report", report).seconds
+    basket = command("screen", path, "--test", "basket", runs=2).seconds
+    within("  with --test basket", basket, ours.seconds, "default", 1.5)
+
+    report = folder / "report.html"
+    full = command("screen", path, "--report", report, runs=2).seconds
     within("  added by evidence and report", full - bare, bare, "screen", 2)
     within("  size of the report", report.stat().st_size / 1e6, 5, "limit", 1, "{:.1f} MB".format)
     note(
@@ -96,14 +98,14 @@ def screen(folder):
     )
     within(
         "  semicolons, decimal commas, Windows-1252",
-        command("screen", european, "--out", out).seconds,
+        command("screen", european).seconds,
         ours.seconds,
         "clean",
         2,
     )
 
     market(ROWS // 10, 10_000).write_csv(tenth := folder / "tenth.csv")
-    smaller = command("screen", tenth, "--out", out)
+    smaller = command("screen", tenth)
     within("  growth in time from 1M rows", ours.seconds, smaller.seconds, "1M", 10)
     within(
         "  growth in memory from 1M rows", ours.megabytes, smaller.megabytes, "1M", 10, megabytes
@@ -117,7 +119,6 @@ def tests(folder):
         ("asymptotic", 3),
         ("exact", 3),
         ("market", 3),
-        ("basket", 3),
         ("two-stage", 10),
     ):
         within(
@@ -154,83 +155,3 @@ def web(folder):
 def studies(_):
     total = sum(command("study", f"cerioli-table-{table}", runs=1).seconds for table in range(1, 6))
     within("The five tables of Cerioli et al.", total, 60, "limit", 1)
-
-
-def shapes(folder):
-    ordinary = market(ROWS, 100_000, seed=1)
-    few = pl.Series([f"T{number}" for number in range(2_000_000)]).gather(
-        np.arange(ROWS) % 2_000_000
-    )
-    frames = {
-        "1,000 rows": lambda: market(1_000, 10),
-        "10M rows, another seed": lambda: ordinary,
-        "one trader, 5M rows": lambda: ordinary.head(5_000_000).with_columns(trader=pl.lit("T")),
-        "2M traders of 5 rows": lambda: ordinary.with_columns(trader=few),
-        "one good": lambda: ordinary.with_columns(product=pl.lit("0901")),
-        "1M goods": lambda: market(ROWS, 100_000, goods=1_000_000),
-        "all values equal": lambda: ordinary.with_columns(value=1234.56),
-        "10% fraudsters": lambda: market(ROWS, 100_000, share=0.1),
-    }
-    with server() as client:
-        for name, make in frames.items():
-            (frame := make()).write_csv(path := folder / "shape.csv")
-            cli, api = (
-                command("screen", path, runs=1).seconds,
-                once(lambda path=path: screen_by_api(client, path)),
-            )
-            note(
-                f"Shape: {name}",
-                once(lambda frame=frame: nc.screen(frame)),
-                f"(Python), {cli:.2f} s (command), {api:.2f} s (web)",
-            )
-            for upload in client.get("/api/uploads").json():
-                client.delete(f"/api/uploads/{upload['id']}")
-
-
-def scale(folder):
-    """200M rows of 2M traders, as twenty files of each format."""
-    for part in range(20):
-        rows = market(ROWS, 100_000, seed=part).with_columns(trader=pl.col("trader") + f"-{part}")
-        rows.write_parquet(folder / f"union-{part}.parquet")
-        rows.write_csv(folder / f"union-{part}.csv")
-    results = []
-    for ending in ("parquet", "csv"):
-        results.append(folder / f"ranked-from-{ending}.parquet")
-        used = command(
-            "screen",
-            folder / f"union-*.{ending}",
-            "--out",
-            results[-1],
-            "--work-dir",
-            folder,
-            runs=1,
-        )
-        within(
-            f"200M rows of {ending} in {used.seconds:.0f} s",
-            used.megabytes,
-            4e9 / 2**20,
-            "cap",
-            1,
-            megabytes,
-        )
-    assert pl.read_parquet(results[0]).equals(pl.read_parquet(results[1]))
-
-
-def cluster(folder):
-    from distributed import Client, LocalCluster
-
-    files = nc.scan(year(folder))
-    alone = nc.screen(files).traders
-    note("10M rows in parts on disk", once(lambda: nc.screen(files, partition_rows=4_000_000)))
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as workers,
-        Client(workers) as client,
-    ):
-        results = []
-        note(
-            "10M rows on two Dask workers",
-            once(lambda: results.append(nc.screen(files, scheduler=client))),
-        )
-    assert results[0].traders.equals(alone)

@@ -27,7 +27,7 @@ def digits(_):
         best(lambda: nc.digit_counts(frame["value"])),
         theirs,
         "polars-ds",
-        20,
+        45,
     )
 
 
@@ -65,13 +65,13 @@ def asymptotic(_):
         np.repeat(np.arange(10_000), 200)
     )
     frame = pl.DataFrame({"trader": ids, "value": values.ravel()})
-    ours = best(lambda: nc.screen(frame, nc.AsymptoticTest(), evidence=False))
+    ours = best(lambda: nc.screen(frame, nc.AsymptoticTest()), 3)
     with warnings.catch_warnings(action="ignore"):
         theirs = best(
             lambda: [pybenford.BenfordAnalysis(own).first_digit() for own in values], 0, 2
         )
-    faster("Asymptotic test, 10,000 traders x 200 rows", ours, theirs, "pybenford", 30)
-    note("  with all evidence", best(lambda: nc.screen(frame, nc.AsymptoticTest())))
+    faster("Asymptotic test, 10,000 traders x 200 rows", ours, theirs, "pybenford", 40)
+    note("  without evidence", best(lambda: nc.screen(frame, nc.AsymptoticTest(), evidence=False)))
 
 
 def diagnostics(_):

@@ -34,20 +34,25 @@ class Usage(NamedTuple):
 # A child's peak memory starts from its parent's, so a small process stands in between.
 _MEASURE = """
 import resource, subprocess, sys, time
+if cap := int(sys.argv[1]):
+    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+subprocess.run(sys.argv[2:], check=True, stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """
 
 
-def python(*arguments, runs=3):
-    """The time and peak memory of the fastest of some runs of a Python process."""
-    command = [sys.executable, "-c", _MEASURE, sys.executable, *map(os.fspath, arguments)]
+def python(*arguments, runs=3, cap=0):
+    """The time and peak memory of the fastest of some runs of a Python process.
+
+    With a `cap`, the kernel refuses it any writable memory beyond that many bytes.
+    """
+    command = [sys.executable, "-c", _MEASURE, str(cap), sys.executable, *map(os.fspath, arguments)]
     return min(Usage(*map(float, subprocess.check_output(command).split())) for _ in range(runs))
 
 
-def command(*arguments, runs=3):
-    return python("-m", "newcomb", *arguments, runs=runs)
+def command(*arguments, **how):
+    return python("-m", "newcomb", *arguments, **how)
 
 
 def _duration(seconds):

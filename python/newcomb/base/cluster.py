@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from typing import Any, Generic, Protocol, TypeVar
 
 from newcomb import _core
@@ -135,9 +136,20 @@ def spread(
         with _failures():
             # Submitted and not scattered: the scheduler can then make them again for a new worker.
             held = client.submit(_Parcel(shared), pure=False)
-            for item in items:
+            # Left to itself, Dask would queue every task at the worker that holds that parcel.
+            threads = client.nthreads()
+            turns = [
+                own
+                for turn in range(max(threads.values(), default=0))
+                for own in threads
+                if turn < threads[own]
+            ]
+            for item, worker in zip(items, cycle(turns or [None])):
+                where = {"workers": worker, "allow_other_workers": bool(worker)}
                 futures.append(
-                    client.submit(_run_parcel, task, _Parcel(item), held, *settings, pure=False)
+                    client.submit(
+                        _run_parcel, task, _Parcel(item), held, *settings, pure=False, **where
+                    )
                 )
             while futures:
                 outcome = _outcome(client, futures[0])

@@ -107,24 +107,29 @@ def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
         yield from items
         return
     with _helpers(1, thread_limit()) as submit:
-        item = next(items, None)
-        while item is not None:
+        # In a list, so that no item is held here while the caller works on it.
+        held = [next(items, None)]
+        while held[0] is not None:
             following = submit(partial(next, items, None))
-            yield item
-            item = awaited(following)
+            yield held.pop()
+            held.append(awaited(following))
+            del following
 
 
 @contextmanager
-def beside(task: Callable[[], Outcome], is_worth_it: bool) -> Iterator[Callable[[], Outcome]]:
+def beside(
+    task: Callable[[], Outcome], is_worth_it: bool, is_local: bool
+) -> Iterator[Callable[[], Outcome]]:
     """Run a task while the block does, so that each fills the other's serial stretches.
 
-    The block gets a call that gives the outcome. Under a limit on threads, that call runs the task.
+    The block gets a call that gives the outcome. Under a limit on this machine's threads, that call
+    runs the task.
     """
-    if _settings.get()[0] or not is_worth_it:
+    if not is_worth_it or (is_local and thread_limit()):
         yield task
         return
     # A stated number of threads has a pool of its own, in which short calls wait for no long ones.
-    with _helpers(1, _core.thread_count()) as submit:
+    with _helpers(1, _core.thread_count() if is_local else thread_limit()) as submit:
         yield partial(awaited, submit(task))
 
 

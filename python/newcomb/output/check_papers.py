@@ -47,7 +47,7 @@ def other_leads(result: CheckRecord) -> dict[str, str]:
         leads["repeats"] = (
             f"The {alike} of an earlier row come again in "
             f"{counted(result.repeats.height - sets.height, 'row')}, worth "
-            f"{money(round(math.fsum(sets['repeated_total']), 2))}."
+            f"{money(round(math.fsum(sets['repeated_total'].to_list()), 2))}."
         )
     if (groups := result.groups) is not None:
         tested, count = (

@@ -155,7 +155,7 @@ class Job:
         return [(own, self.states[segment][own.kind]) for own in self.detectors]
 
     def _detect(self) -> tuple[list[stages.Census], Roster, dict[str, Findings]]:
-        """Score and settle. In memory, the detectors of products run beside those of traders."""
+        """Score and settle. The detectors of products run beside those of traders."""
         counted: Future[Roster] = Future()
 
         def settled(scored: dict[str, list[Findings]]) -> dict[str, Findings]:
@@ -164,9 +164,11 @@ class Job:
                 one.kind: self._settle(one, scored.pop(one.kind), counted.result()) for one in own
             }
 
-        is_large = self.market.is_in_memory and self.market.quality.rows_used > _ROWS_FOR_OVERLAP
+        is_large = self.market.quality.rows_used > _ROWS_FOR_OVERLAP
         with runtime.beside(
-            lambda: settled(self._score("product", counted.result)[1]), is_large
+            lambda: settled(self._score("product", counted.result)[1]),
+            is_large,
+            is_local=not self.client,
         ) as of_products:
             try:
                 censuses, scored = self._score("trader")

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import Floats, Record, TableLike, placed, texts
+from newcomb.base.arrays import Floats, Ints, Record, TableLike, texts
 from newcomb.base.errors import OptionError
 from newcomb.base.words import amount
 from newcomb.data.quality import Quality
@@ -301,31 +301,39 @@ class ModelRecord:
             pl.Series(rows.value[unusual]),
             pl.col("reference_value", "value_low", "value_high").fill_null(np.nan),
         )
-        reasons = pl.DataFrame({"reason": texts("", [_reason(*own) for own in told.iter_rows()])})
+        reasons = [_reason(USUAL, 0, 0, 0, 0), *(_reason(*own) for own in told.iter_rows())]
+        numbers = np.zeros(size, np.uint32)
+        numbers[unusual] = np.arange(1, len(reasons))
         standing = [
             self._standing.get(key, (None, None))
             for key in _core.spelling_keys(text["trader"].names).tolist()
         ]
         owners, behind = comparables.comparable_rows(found, unusual, measures, self.market.rows)
-        lists = behind.group_by(pl.Series("owner", owners), maintain_order=True).agg(
-            comparables=pl.struct(behind.columns)
-        )
         return pl.concat(
             [
                 replace(rows, text=text).to_frame(
                     None, "file", "row", "trader", "product", "value", "declaration"
                 ),
                 figures,
-                placed(reasons, unusual, size).fill_null(_reason(USUAL, 0, 0, 0, 0)),
+                texts("reason", reasons).gather(numbers).to_frame(),
                 pl.DataFrame(
                     standing,
                     {"trader_grade": pl.String, "trader_findings": pl.String},
                     orient="row",
                 )[text["trader"].codes],
-                placed(lists.drop("owner"), lists["owner"].to_numpy(), size),
+                _lists(behind, np.bincount(owners, minlength=size)).to_frame("comparables"),
             ],
             how="horizontal",
         )
+
+
+def _lists(items: pl.DataFrame, counts: Ints) -> pl.Series:
+    """Cut a frame into lists of these lengths, without copying it. An empty list is null."""
+    import pyarrow as pa
+
+    cells = items.to_struct().to_arrow(compat_level=pl.CompatLevel.newest())
+    offsets = np.append(0, np.cumsum(counts))
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, cells, mask=pa.array(counts == 0)))
 
 
 def _cell(rows: Rows, name: str, row: int) -> object:

@@ -7,13 +7,13 @@ currency.
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Protocol
 
-from newcomb.base import cluster
+from newcomb.base import cluster, runtime
 from newcomb.base.errors import ClusterError, FileError
 from newcomb.base.scratch import clear_abandoned, private_folder
 from newcomb.data.quality import Quality
@@ -55,10 +55,6 @@ class Partitions:
     @property
     def currencies(self) -> list[str]:
         return sorted({segment.currency for segment in self.parts} - {""})
-
-    @property
-    def is_in_memory(self) -> bool:
-        return isinstance(next(iter(self.parts.values()))["trader"][0], InMemory)
 
     def labels(self, segment: Segment) -> dict[str, str]:
         """Give the columns that tell a segment's traders from those of the others."""
@@ -120,14 +116,15 @@ def partitioned(
                 spills = spilled_by_workers(client, files, order, quality)
                 require_rows(quality)
             else:
-                spills = [Spill.of(batches, folder, sorted(splits), identity)]
+                with closing(runtime.ahead(batches)) as ahead:
+                    spills = [Spill.of(ahead, folder, sorted(splits), identity)]
             spilled = Spilled(spills, identity)
         except OSError as error:
             place = work_dir or tempfile.gettempdir()
             raise FileError(
                 f"cannot write partitions in {place}: {error.strerror}; choose another --work-dir"
             ) from None
-        # Half, since a part is held twice while its pieces are joined; and enough for all workers.
+        # Half, since two parts are worked on at once; and enough parts for all workers.
         size = min(most_rows, quality.rows_used // cluster.slots(client) if client else most_rows)
         yield Partitions(spilled.parts(size // 2 + 1, decimals), quality, spilled.roles, decimals)
 

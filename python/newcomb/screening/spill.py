@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
+from newcomb.base import runtime
 from newcomb.base.arrays import Array, Codes, Ints, constant, stack, texts
 from newcomb.data.roles import FREE_TEXT
 from newcomb.data.rows import Rows, check_strata, gap
@@ -94,6 +95,7 @@ class Spill:
                         written = _write(file, _buckets(own, role, identity), codes, own)
                         spill.pieces.setdefault((segment, role), []).append(written)
                 check_strata("by", len({segment.stratum for segment, _ in spill.pieces}))
+                runtime.report("Partitioning rows", spill.rows)
                 # Each batch is let go before the next is read.
                 del rows, own, codes
         spill.names = {role: texts("", own.texts(0)) for role, own in labels.items()}

@@ -48,6 +48,8 @@ from newcomb.inference.cuts import Cut, Spread
 from newcomb.inference.discoveries import q_values
 from newcomb.reading.market import Market
 
+_EXAMINED = 1_000
+
 
 class DigitSettings(Model):
     """The settings that a screen shares with the digit detector.
@@ -168,6 +170,13 @@ class DigitDetector(Detector[object], DigitSettings):
         suspected, q = self._pass(entrants, everyone)
         concluded = self.test.conclude(comparisons, self.level, self.seed)
         notable = np.flatnonzero(suspected | (concluded.p_value <= wording.NOTABLE))
+        is_unknown = np.zeros(len(everyone), np.bool_)
+        if not isinstance(self.test, RescalingTest):
+            # These flags do not wait on confirmation, and there may be one for every third trader.
+            is_unknown[notable] = ~_sampled(
+                concluded.p_value[notable], concluded.departure[notable]
+            )
+            notable = notable[~is_unknown[notable]]
         shapes = self._examined(entrants, notable)
         confirmed = placed(shapes, notable, len(everyone))["confirmed"].to_numpy() == 1
         flagged = suspected
@@ -177,14 +186,13 @@ class DigitDetector(Detector[object], DigitSettings):
             q = np.where(confirmed, own_q, q)
         own, size = findings.measures, findings.measures.height
         shapes = placed(shapes, entrants.places[notable], size)
-        is_confirmed = shapes["confirmed"].to_numpy() == 1
+        is_confirmed = pl.Series("confirmed", shapes["confirmed"].to_numpy() == 1)
+        unknown = entrants.places[is_unknown] if self._is_confirmable else np.arange(size)
         measures = joined(
             only(own, *KEYS),
             *self._decided(entrants, size, q, flagged),
             *shapes,
-            pl.Series("confirmed", is_confirmed)
-            if self._is_confirmable
-            else nulls(size, pl.Boolean).alias("confirmed"),
+            is_confirmed.scatter(unknown, None),
             pl.Series("suspected", entrants.spread(suspected | flagged, size, 0) > 0),
             *placed(
                 self._invented(entrants, np.flatnonzero(flagged)), entrants.places[flagged], size
@@ -244,14 +252,12 @@ class DigitDetector(Detector[object], DigitSettings):
         shares = np.zeros((0, 3))
         if len(flagged):
             tested, all_rows = np.concatenate(entrants.visit(self._pair_counts, flagged), axis=1)
-            levels = np.full(
-                len(flagged), self.level or self.rate * len(flagged) / len(entrants.codes)
-            )
+            level = self.level or self.rate * len(flagged) / len(entrants.codes)
             # Repeats make the count of rows noisy. The distinct values bound it: either no invented
             # value repeats, or they do so as often as the others.
-            most = invented_shares(tested, levels)
+            most = invented_shares(tested, level)
             least = most * (tested.sum(axis=1) / entrants.sizes[flagged])[:, None]
-            shares = invented_shares(all_rows, levels).clip(least, most)
+            shares = invented_shares(all_rows, level).clip(least, most)
         names = ("invented_share", "invented_low_share", "invented_high_share")
         return frame_of(dict(zip(names, shares.round(2).T.copy(), strict=True)))
 
@@ -336,3 +342,13 @@ class DigitDetector(Detector[object], DigitSettings):
         return digit_overview(
             roster.traders, roles, f"{method} {promise}", self.fewest_rows, self.test.caution
         )
+
+
+def _sampled(p_values: Floats, departures: Floats) -> Mask:
+    """Mark the clearest suspects, and as many of the others at even steps. Equals go together."""
+    order = np.lexsort((-departures, p_values))
+    is_new = np.ones(len(order), np.bool_)
+    is_new[1:] = (np.diff(p_values[order]) != 0) | (np.diff(departures[order]) != 0)
+    places = np.empty(len(order), np.int64)
+    places[order] = np.maximum.accumulate(np.arange(len(order)) * is_new)
+    return np.asarray((places < _EXAMINED) | (places % max(len(order) // _EXAMINED, 1) == 0))

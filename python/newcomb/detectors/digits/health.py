@@ -67,8 +67,14 @@ class Health:
         }
         plausible = math.ceil(tested * rate + 2.33 * math.sqrt(tested * rate * (1 - rate)))
         small, flagged = p <= _LEVEL, traders["flagged"].to_numpy()
-        was_tried = "confirmed" in traders and not traders["confirmed"].null_count()
-        doubted = ~traders["confirmed"].to_numpy() if was_tried else np.zeros(len(p), np.bool_)
+        was_tried = "confirmed" in traders and traders["confirmed"].null_count() < len(p)
+        doubted = np.zeros(len(p))
+        if was_tried:
+            # Of very many suspects only a sample is examined, and the others are like their
+            # neighbours in the list.
+            doubted = 1 - traders["confirmed"].cast(pl.Float64).to_numpy()
+            known = np.flatnonzero(~np.isnan(doubted))
+            doubted = np.interp(np.arange(len(p)), known, doubted[known])
         return cls(
             tested,
             int(small.sum()),
@@ -76,8 +82,8 @@ class Health:
             pl.DataFrame(coverage),
             int(((p <= _MIDDLING) & ~small).sum()),
             int(flagged.sum()),
-            int((flagged & doubted).sum()) if was_tried else None,
-            int((small & doubted & ~flagged).sum()),
+            round(doubted[flagged].sum()) if was_tried else None,
+            round(doubted[small & ~flagged].sum()),
         )
 
     @property
@@ -112,7 +118,9 @@ class Health:
                 "Each flag survived the honest explanations, but look at its rows first."
             )
         if not self.is_sound:
-            doubted = f"{self.unconfirmed} of the {self.flags} flags have an honest explanation"
+            doubted = (
+                f"{self.unconfirmed or 0:,} of the {self.flags:,} flags have an honest explanation"
+            )
             cause = doubted if self.unconfirmed else "that is too many"
             return (
                 f"{found}, and {cause}. The test probably does not suit these data: do not act on "

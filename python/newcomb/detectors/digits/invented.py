@@ -19,40 +19,27 @@ _LOG_NORMAL_CDF = portable.log(portable.erfc(-_NORMAL_SCORES / math.sqrt(2)) / 2
 
 
 def _log_likelihoods(counts: Floats, runs: Floats, benford: Floats) -> Floats:
-    """Weigh each share for each trader, if invented pairs are even over that trader's run."""
-    ratios = runs / runs.sum(axis=1, keepdims=True) / benford - 1
-    distinct, kinds = np.unique(ratios, axis=0, return_inverse=True)
+    """Weigh each share for each trader, if invented pairs are even over its likeliest run."""
+    chance = (runs * benford).sum(axis=1).clip(max=0.999)
+    expected = counts.sum(axis=1, keepdims=True) * chance
+    kinds = ((counts @ runs.T - expected) / np.sqrt(chance * (1 - chance))).argmax(axis=1)
     found = np.empty((len(counts), len(_SHARES)))
-    for kind, own in enumerate(distinct):
-        found[kinds == kind] = np.einsum(
-            "tc,cs->ts", counts[kinds == kind], portable.log1p(np.outer(own, _SHARES))
-        )
+    for kind in np.unique(kinds):
+        logs = portable.log1p(np.outer(runs[kind] / runs[kind].sum() / benford - 1, _SHARES))
+        # Whole counts times multiples of 2^-20 add up exactly, in whatever order BLAS takes them.
+        found[kinds == kind] = counts[kinds == kind] @ ((logs * 2**20).round() / 2**20)
     return found
 
 
-def invented_shares(pair_counts: Codes, levels: Floats) -> Floats:
+def invented_shares(pair_counts: Codes, level: float) -> Floats:
     """Estimate tau in eq. 5 for each row of pair counts, with the ends of a 90% interval.
 
     The invented pairs are one pair, uniform, or a run of first digits, whichever is likeliest.
     Traders are flagged partly by luck, which makes the plain estimate too high. So the likelihood
-    is that of a trader known to have passed its level.
+    is that of a trader known to have passed the `level`.
     """
     counts, benford = pair_counts.astype(np.float64), Benford().probabilities("first_two")
-    sizes = counts.sum(axis=1, keepdims=True)
-
-    def most_in_excess(runs: Floats) -> Floats:
-        chance = (runs * benford).sum(axis=1)
-        scores = (np.einsum("tc,rc->tr", counts, runs) - sizes * chance) / np.sqrt(
-            chance * (1 - chance)
-        )
-        best: Floats = runs[scores.argmax(axis=1)]
-        return best
-
-    choices = {
-        1: np.ones_like(counts),
-        90: most_in_excess(np.eye(90)),
-        45: most_in_excess(_DIGIT_RUNS * 1.0),
-    }
+    choices = {1: np.ones((1, 90)), 90: np.eye(90), 45: _DIGIT_RUNS * 1.0}
     fits = np.array([_log_likelihoods(counts, runs, benford) for runs in choices.values()])
     charges = portable.log(list(choices))
     best = (fits.max(axis=2) - charges[:, None]).argmax(axis=0)
@@ -61,17 +48,15 @@ def invented_shares(pair_counts: Codes, levels: Floats) -> Floats:
         _SHARES[likelihoods.argmax(axis=1)],
         np.sqrt(2 * likelihoods.max(axis=1).clip(1e-9)),
     )
-    needed = np.array(
-        [-NormalDist().inv_cdf(level / 3) for level in levels / portable.exp(charges[best])]
-    )
+    needed = np.array([-NormalDist().inv_cdf(level / count / 3) for count in choices])[best]
     # A share's own score is in proportion to the plain estimate's.
     scores = _SHARES * (score / plain.clip(0.01))[:, None] - np.minimum(needed, score - 1)[:, None]
     likelihoods = likelihoods - np.interp(scores, _NORMAL_SCORES, _LOG_NORMAL_CDF)
     weights = np.cumsum(portable.exp(likelihoods - likelihoods.max(axis=1, keepdims=True)), axis=1)
     return np.stack(
         [
-            _SHARES[(weights >= level * weights[:, -1:]).argmax(axis=1)]
-            for level in (0.5, 0.05, 0.95)
+            _SHARES[(weights >= share * weights[:, -1:]).argmax(axis=1)]
+            for share in (0.5, 0.05, 0.95)
         ],
         1,
     )

@@ -105,6 +105,10 @@ fn leads(width: u32) -> std::ops::Range<usize> {
 pub trait Number: Copy + Sync {
     /// A function giving the first `width` (two or three) digits of the magnitude, or 0 for none.
     fn reader(width: u32) -> impl Fn(Self) -> usize;
+    /// These values, if they are 64-bit floats.
+    fn as_floats(_: &[Self]) -> Option<&[f64]> {
+        None
+    }
     /// Whether the sign is a minus.
     fn is_negative(self) -> bool;
     /// The 64-bit float with the same leading digits, for an integer that has `scale` decimals.
@@ -115,6 +119,10 @@ impl Number for f64 {
     fn reader(width: u32) -> impl Fn(Self) -> usize {
         let table = LeadTable::double(width);
         move |value| table.lead(value)
+    }
+
+    fn as_floats(values: &[Self]) -> Option<&[f64]> {
+        Some(values)
     }
 
     fn is_negative(self) -> bool {
@@ -197,12 +205,19 @@ impl Tally {
         // Two histograms in turn, so that a run of equal digits does not wait on one counter.
         let mut seen = [[0u32; 2 * SIGN]; 2];
         let slot = |value: T| read(value) % SIGN + SIGN * usize::from(value.is_negative());
-        let (pairs, rest) = values.as_chunks::<2>();
-        for &[first, second] in pairs {
-            seen[0][slot(first)] += 1;
-            seen[1][slot(second)] += 1;
+        if let (Some(floats), 2) = (T::as_floats(values), digits.width()) {
+            let table = LeadTable::double(2);
+            let other = |own: f64| seen[1][table.lead(own) + SIGN * usize::from(own < 0.0)] += 1;
+            let usual = table.count_pairs(floats, other);
+            seen[0][..100].copy_from_slice(&usual);
+        } else {
+            let (pairs, rest) = values.as_chunks::<2>();
+            for &[first, second] in pairs {
+                seen[0][slot(first)] += 1;
+                seen[1][slot(second)] += 1;
+            }
+            rest.iter().for_each(|&value| seen[0][slot(value)] += 1);
         }
-        rest.iter().for_each(|&value| seen[0][slot(value)] += 1);
         let [positive, negative] = [0, SIGN].map(|sign| {
             let both = leads(digits.width())
                 .map(|lead| u64::from(seen[0][sign + lead] + seen[1][sign + lead]));

@@ -5,6 +5,8 @@ use std::sync::OnceLock;
 use super::decimal::{Decimal, leading};
 
 const MANTISSA_BITS: u32 = 52;
+/// The bits of the mantissa that choose a slot, for two digits.
+const PAIR_BITS: u32 = 7;
 /// The table covers magnitudes from 2^-64 to 2^64. Others are printed, which is slow but exact.
 const BINADES: u64 = 128;
 const SMALLEST: u64 = (1023 - BINADES / 2) << MANTISSA_BITS;
@@ -42,7 +44,7 @@ impl LeadTable {
     }
 
     fn build(width: u32, single: bool) -> Self {
-        let low_bits = MANTISSA_BITS - if width == 2 { 7 } else { 10 };
+        let low_bits = MANTISSA_BITS - if width == 2 { PAIR_BITS } else { 10 };
         let mut boundaries = (-23..)
             .flat_map(|exponent| super::leads(width).map(move |lead| (lead as u64, exponent)))
             .map(|(lead, exponent)| {
@@ -69,13 +71,37 @@ impl LeadTable {
     /// The leading digits of the magnitude, or 0 for zero, NaN and infinity.
     #[inline(always)]
     pub fn lead(&self, value: f64) -> usize {
-        let bits = value.abs().to_bits();
-        let Some(entry) = self.entries.get((bits.wrapping_sub(SMALLEST) >> self.low_bits) as usize)
-        else {
-            return self.printed_lead(value.abs());
-        };
-        let lead = ((entry + (bits & ((1 << self.low_bits) - 1))) >> self.low_bits) as usize;
-        if lead == self.overflow { self.overflow / 10 } else { lead }
+        match self.look_up(value.abs(), self.low_bits) {
+            Some(lead) if lead == self.overflow => self.overflow / 10,
+            Some(lead) => lead,
+            None => self.printed_lead(value.abs()),
+        }
+    }
+
+    /// The lead of a positive value within the table, which may be the `overflow`.
+    #[inline(always)]
+    fn look_up(&self, value: f64, low_bits: u32) -> Option<usize> {
+        let bits = value.to_bits();
+        let entry = self.entries.get((bits.wrapping_sub(SMALLEST) >> low_bits) as usize)?;
+        Some(((entry + (bits & ((1 << low_bits) - 1))) >> low_bits) as usize)
+    }
+
+    /// Count the pairs of ordinary positive floats, which nearly all are, and pass on the `others`.
+    pub(super) fn count_pairs(&self, values: &[f64], mut others: impl FnMut(f64)) -> [u32; 100] {
+        // Four histograms in turn, so that a run of equal digits does not wait on one counter.
+        let mut seen = [[0u32; 256]; 4];
+        let (eights, rest) = values.as_chunks::<8>();
+        for eight in eights {
+            for (at, &value) in eight.iter().enumerate() {
+                match self.look_up(value, MANTISSA_BITS - PAIR_BITS) {
+                    Some(lead) => seen[at % 4][lead % 256] += 1,
+                    None => others(value),
+                }
+            }
+        }
+        rest.iter().copied().for_each(others);
+        let total = |lead: usize| seen.iter().map(|own| own[lead]).sum::<u32>();
+        std::array::from_fn(|lead| total(lead) + if lead == 10 { total(100) } else { 0 })
     }
 
     /// Whether a positive 64-bit float has no significant digits beyond those of this table.
