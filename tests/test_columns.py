@@ -201,7 +201,7 @@ def test_inspect_shows_the_choice_and_writes_it(run, tmp_path):
     status, output, _ = run("inspect", "peru.csv", "--out", "reading.toml")
     assert status == 0
     assert output.startswith(
-        "peru.csv (encoding: UTF-8; separator: ;; header row: 1; flow: imports)"
+        'peru.csv (encoding: UTF-8; separator: ";"; header row: 1; flow: imports)'
     )
     assert (
         "The value is U$ CIF Tot, rather than U$ FOB Tot, since imports are valued CIF." in output

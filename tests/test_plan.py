@@ -9,6 +9,7 @@ import matplotlib
 import newcomb as nc
 import polars as pl
 import pytest
+from newcomb.screening.across import shipments
 from python_calamine import CalamineWorkbook
 from scipy import stats
 
@@ -279,3 +280,13 @@ def test_a_plan_holds_most_traders_who_declare_at_three_tenths(shared, name):
     factor = pl.when(pl.col("trader").is_in(cheats)).then(0.3).otherwise(1)
     plan = nc.screen(rows.with_columns(pl.col("value") * factor)).audit_list(audits=len(cheats))
     assert plan["trader"].is_in(cheats).sum() >= 0.7 * len(cheats)
+
+
+@pytest.mark.parametrize("rows_per_declaration", [0, 3])
+def test_the_first_few_declarations_are_those_of_the_whole_list(frame, rows_per_declaration):
+    if rows_per_declaration:
+        number = pl.int_range(pl.len()).over("trader") // rows_per_declaration
+        frame = frame.with_columns(declaration=pl.when(number % 4 > 0).then(number).cast(pl.String))
+    result = nc.screen(frame, detectors=["prices"])
+    assert result.shipments().height > 7
+    assert shipments(result, 7).equals(result.shipments().head(7))

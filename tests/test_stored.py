@@ -1,5 +1,6 @@
 """Files written by released versions, on a synthetic market. They must open in every later one."""
 
+import io
 import json
 import shutil
 import zipfile
@@ -83,3 +84,64 @@ def test_a_later_format_is_refused(tmp_path):
         )
     with pytest.raises(nc.FileError, match="needs a newer newcomb"):
         nc.Market.load(path)
+
+
+def repacked(source, path, name, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(path, "w") as new:
+        for entry in old.namelist():
+            new.writestr(entry, change(old.read(entry)) if entry == name else old.read(entry))
+    return path
+
+
+def with_table(change):
+    def changed(content):
+        change(pl.read_parquet(content)).write_parquet(buffer := io.BytesIO())
+        return buffer.getvalue()
+
+    return changed
+
+
+def with_keys(**keys):
+    return lambda content: json.dumps(json.loads(content) | keys)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("manifest.json", lambda content: content.replace(b"version", b"\xfeversion")),
+        ("manifest.json", with_keys(format={})),
+        ("manifest.json", with_keys(decimals=1.5)),
+        ("manifest.json", with_keys(decimals=2**70)),
+        ("manifest.json", with_keys(quality={"rows_used": None})),
+        ("transactions.parquet", with_table(lambda frame: frame.drop("trader"))),
+        ("transactions.parquet", with_table(lambda frame: frame.head(0))),
+        ("transactions.parquet", with_table(lambda frame: frame.with_columns(value=-1.0))),
+        ("transactions.parquet", with_table(lambda frame: frame.with_columns(quantity="trader"))),
+    ],
+)
+def test_a_damaged_market_is_refused_on_loading(name, change, tmp_path):
+    path = repacked(STORED / "market-v1.newcomb", tmp_path / "market", name, change)
+    with pytest.raises(nc.FileError, match="market: it is damaged"):
+        nc.Market.load(path)
+
+
+def test_a_result_whose_parts_do_not_belong_together_is_refused(result, tmp_path):
+    result.save(saved := tmp_path / "saved")
+    for name, change in [
+        ("findings.parquet", with_table(lambda frame: frame.head(1))),
+        ("manifest.json", with_keys(currency="XXX")),
+    ]:
+        with pytest.raises(nc.FileError, match="changed since it was saved"):
+            nc.ScreenResult.load(repacked(saved, tmp_path / "changed", name, change))
+    same = repacked(saved, tmp_path / "same", "manifest.json", with_keys())
+    assert nc.ScreenResult.load(same).headline == result.headline
+
+
+@pytest.mark.parametrize(
+    "line", ["[0, [[[190, 191, 10, 9]]]]", "[0, [[[190, 15, 10]]]]", "[0, []]", "[7, [[[1]]]]"]
+)
+def test_a_checkpoint_with_impossible_counts_is_refused(line, tmp_path):
+    header = (STORED / "checkpoint-v1.jsonl").read_text().splitlines()[0]
+    (path := tmp_path / "checkpoint").write_text(f"{header}\n{line}\n")
+    with pytest.raises(nc.FileError, match="checkpoint is damaged"):
+        nc.run_study(STORED / "study-v1.toml", checkpoint=path)

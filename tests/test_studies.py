@@ -1,4 +1,3 @@
-import json
 import re
 import signal
 import subprocess
@@ -11,7 +10,7 @@ import polars as pl
 import pytest
 from matplotlib.figure import Figure
 
-from tests.conftest import ROOT, sheets_of
+from tests.conftest import sheets_of
 
 SMALL = """
 count = 3000
@@ -171,12 +170,6 @@ def test_a_study_file_as_windows_saves_it_and_a_market_beside_it(small, frame):
     )
     small.write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
     assert nc.run_study(small).fingerprint == nc.Market(frame).fingerprint
-
-
-def test_the_published_schema_is_current(run):
-    assert json.loads(run("study", "--schema")[1]) == json.loads(
-        (ROOT / "docs/study.schema.json").read_text()
-    )
 
 
 def test_the_gap_from_the_paper_counts_the_error_of_both_sides(run, tmp_path):

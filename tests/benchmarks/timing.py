@@ -33,11 +33,16 @@ class Usage(NamedTuple):
 
 # A child's peak memory starts from its parent's, so a small process stands in between.
 _MEASURE = """
-import resource, subprocess, sys, time
-if cap := int(sys.argv[1]):
-    resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
-start = time.perf_counter()
-subprocess.run(sys.argv[2:], check=True, stdout=subprocess.DEVNULL)
+import re, resource, subprocess, sys, time
+cap, start = int(sys.argv[1]), time.perf_counter()
+child = subprocess.Popen(sys.argv[2:], stdout=subprocess.DEVNULL)
+while cap and child.poll() is None:
+    peak = re.search(r"VmHWM:\\s*(\\d+)", open(f"/proc/{child.pid}/status").read())
+    if peak and 1024 * int(peak[1]) > cap:
+        child.kill()
+    time.sleep(0.01)
+if child.wait():
+    sys.exit("the command failed, or was killed at the memory cap")
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """
 
@@ -45,7 +50,8 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 def python(*arguments, runs=3, cap=0):
     """The time and peak memory of the fastest of some runs of a Python process.
 
-    With a `cap`, the kernel refuses it any writable memory beyond that many bytes.
+    It is killed once its resident memory passes `cap` bytes. A limit of the kernel's on its address
+    space would also count what the allocators reserve and never touch.
     """
     command = [sys.executable, "-c", _MEASURE, str(cap), sys.executable, *map(os.fspath, arguments)]
     return min(Usage(*map(float, subprocess.check_output(command).split())) for _ in range(runs))

@@ -1,5 +1,6 @@
 """The format of saved markets and results: a zip of `manifest.json` and Parquet tables."""
 
+import hashlib
 import io
 import json
 import zipfile
@@ -12,7 +13,7 @@ import polars as pl
 
 from newcomb.base import limits
 from newcomb.base.arrays import Record
-from newcomb.base.errors import FileError, LimitError
+from newcomb.base.errors import FileError, LimitError, NewcombError
 from newcomb.base.files import atomically, naming_file
 from newcomb.base.fork import require_polars_threads
 from newcomb.base.own import MANIFEST
@@ -43,22 +44,27 @@ class StoredFormat:
     ) -> None:
         require_polars_threads("saving")
         with atomically(path) as file, zipfile.ZipFile(file, "w") as entries:
-            heading = {"format": f"newcomb-{self.kind}", "format_version": self.version}
-            entries.writestr(MANIFEST, json.dumps(heading | manifest, indent=1))
             for name, frame in tables:
                 frame.write_parquet(buffer := io.BytesIO())
                 entries.writestr(f"{name}.parquet", buffer.getbuffer())
+            heading = {"format": f"newcomb-{self.kind}", "format_version": self.version}
+            content = json.loads(json.dumps(heading | manifest))
+            entries.writestr(
+                MANIFEST, json.dumps(content | {"seal": _seal(content, entries)}, indent=1)
+            )
 
     @contextmanager
     def opened(self, path: Path) -> Iterator[Archive]:
-        """Open a file of this or an earlier version. What the block finds missing is damage."""
+        """Open a file of this or an earlier version. Whatever the block fails on is damage."""
         require_polars_threads("loading")
         with naming_file(str(path)):
             try:
                 with zipfile.ZipFile(path) as entries:
                     yield Archive(self._manifest(entries), entries)
-            except (zipfile.BadZipFile, json.JSONDecodeError, KeyError, TypeError):
-                raise FileError(f"it is damaged, or not a {self.kind} saved by newcomb") from None
+            except (NewcombError, OSError, MemoryError):
+                raise
+            except (Exception, pl.exceptions.PanicException) as error:
+                raise FileError(f"it is damaged, or not a {self.kind} saved by newcomb") from error
 
     def _manifest(self, entries: zipfile.ZipFile) -> Record:
         most = limits.COMPRESSION_RATIO
@@ -69,4 +75,13 @@ class StoredFormat:
             raise FileError(f"it is a {manifest['format']}, not a saved {self.kind}")
         if (version := manifest["format_version"]) > self.version:
             raise FileError(f"it has format version {version}, which needs a newer newcomb")
+        if (seal := manifest.pop("seal", None)) and seal != _seal(manifest, entries):
+            raise FileError("it is damaged: its contents have changed since it was saved")
         return manifest
+
+
+def _seal(manifest: Record, entries: zipfile.ZipFile) -> str:
+    """Hash what belongs together. The zip's own checksums vouch only for each entry alone."""
+    tables = {own.filename: own.CRC for own in entries.infolist() if own.filename != MANIFEST}
+    text = json.dumps([manifest, tables], sort_keys=True)
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

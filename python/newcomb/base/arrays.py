@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from newcomb import _core
 from newcomb.base.errors import DataError, first_line
 from newcomb.base.fork import require_polars_threads
+from newcomb.base.memory import release_after
 
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
@@ -307,6 +308,19 @@ def ordered(frame: pl.DataFrame, *keys: str | Array) -> pl.DataFrame:
 
     Nulls come last.
     """
+    return take(frame, order_of(frame, *keys))
+
+
+def reorder(frame: pl.DataFrame, order: Index) -> None:
+    """Put a frame's rows in this order, one column at a time, so that it is never held twice."""
+    numbers = pl.Series(order.astype(np.uint32, copy=False))
+    for at in range(frame.width if frame.height else 0):
+        frame.replace_column(at, frame.to_series(at).gather(numbers))
+        release_after(frame.height)
+
+
+def order_of(frame: pl.DataFrame, *keys: str | Array) -> Ints:
+    """Give the rows of `ordered` by their numbers."""
     arrays = []
     for key in keys:
         if not isinstance(key, str):
@@ -315,7 +329,7 @@ def ordered(frame: pl.DataFrame, *keys: str | Array) -> pl.DataFrame:
             is_text = column.dtype == pl.String
             numbers = _core.text_ranks(column) if is_text else column.cast(pl.Float64).to_numpy()
             arrays.append(-numbers.astype(np.float64) if key.startswith("-") else numbers)
-    return take(frame, np.lexsort(arrays[::-1])) if arrays else frame
+    return np.lexsort(arrays[::-1]) if arrays else np.arange(frame.height)
 
 
 def placed(frame: pl.DataFrame, places: Index, height: int) -> pl.DataFrame:

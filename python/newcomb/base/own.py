@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+import zlib
 from pathlib import Path
 
 MANIFEST = "manifest.json"
@@ -21,6 +22,15 @@ _HEADINGS = (
     ("format", "format_version"),
 )
 _GLANCE = 2**16
+_UNREADABLE = (
+    OSError,
+    EOFError,
+    KeyError,
+    RuntimeError,
+    ValueError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 def is_archive(path: Path) -> bool:
@@ -28,7 +38,7 @@ def is_archive(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive:
             return MANIFEST in archive.namelist()
-    except (OSError, zipfile.BadZipFile):
+    except _UNREADABLE:
         return False
 
 
@@ -52,7 +62,7 @@ def is_own_result(path: Path) -> bool:
                 return is_archive(path) or MAKER.encode() in archive.open("docProps/core.xml").read(
                     _GLANCE
                 )
-    except (OSError, KeyError, RuntimeError, zipfile.BadZipFile):
+    except _UNREADABLE:
         return False
     if start.lower().startswith(b"<!doctype"):
         return MAKER.encode() in start[:1024]

@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
 from newcomb import _core
@@ -108,12 +109,11 @@ def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
         return
     with _helpers(1, thread_limit()) as submit:
         # In a list, so that no item is held here while the caller works on it.
-        held = [next(items, None)]
-        while held[0] is not None:
-            following = submit(partial(next, items, None))
+        held = list(islice(items, 1))
+        while held:
+            following = submit(partial(list, islice(items, 1)))
             yield held.pop()
-            held.append(awaited(following))
-            del following
+            held = awaited(following)
 
 
 @contextmanager

@@ -43,6 +43,11 @@ class _Parser(ArgumentParser):
         self.exit(_BAD_INPUT, f"{self.prog}: error: {message} (see {self.prog} --help)\n")
 
 
+def usage(name: str) -> str:
+    """Show how a command is called."""
+    return f"newcomb {name}{_OPERANDS.get(name, '')} [options]"
+
+
 def _chosen(words: Sequence[str]) -> str:
     root = _Parser(
         prog="newcomb",
@@ -69,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser = _Parser(
         prog=f"newcomb {name}",
         description=COMMANDS[name],
-        usage="%(prog)s [options]" + _OPERANDS.get(name, ""),
+        usage=usage(name),
         allow_abbrev=False,
         argument_default=SUPPRESS,
     )
@@ -115,6 +120,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # Whoever read the summary has seen enough. Python would complain again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except MemoryError:
+        print("newcomb: error: there is not enough memory for this job", file=sys.stderr)
+        return _BAD_INPUT
     except OSError as error:
         print(f"newcomb: error: {error}", file=sys.stderr)
         return _BAD_INPUT

@@ -8,7 +8,7 @@ import polars as pl
 from newcomb.api.result import ScreenResult
 from newcomb.api.screen import screen
 from newcomb.base.arrays import Record
-from newcomb.base.files import check_outputs
+from newcomb.base.files import atomically, check_outputs
 from newcomb.cli.common import Outputs, Running, Seeded, working
 from newcomb.cli.flags import add_flags, parsed
 from newcomb.cli.screen import write_ranked
@@ -17,6 +17,7 @@ from newcomb.output.terminal import paragraphs, screen_text
 from newcomb.output.writer import HTML_SUFFIXES, TABLE_SUFFIXES
 from newcomb.simulation.demo import demo_market
 from newcomb.simulation.planting import Planted
+from newcomb.simulation.samples import sample_export, sample_ledger
 
 
 class _Outputs(Outputs):
@@ -24,9 +25,13 @@ class _Outputs(Outputs):
 
     Args:
         report: A self-contained .html page, which is newcomb-demo.html unless it is named.
+        export: Screen nothing, and write a synthetic customs export to this .csv file.
+        ledger: Screen nothing, and write a synthetic ledger of payments to this .csv file.
     """
 
     report: Path = Path("newcomb-demo.html")
+    export: Path | None = None
+    ledger: Path | None = None
 
 
 def describe(parser: ArgumentParser) -> None:
@@ -56,6 +61,15 @@ def _score(planted: Planted, result: ScreenResult) -> str:
 def run(arguments: Record) -> None:
     """Screen the demo's market, and say how well that went."""
     to, seed = parsed(_Outputs, arguments), parsed(Seeded, arguments).seed
+    if to.export or to.ledger:
+        samples = [(to.export, sample_export), (to.ledger, sample_ledger)]
+        check_outputs([(path, (".csv",)) for path, _ in samples])
+        for path, sample in samples:
+            if path:
+                with atomically(path) as file:
+                    file.write(sample(seed))
+                print(f"Wrote {path}. Its contents are synthetic.")
+        return
     check_outputs([(to.out, TABLE_SUFFIXES), (to.report, HTML_SUFFIXES)])
     with working(parsed(Running, arguments)):
         planted = demo_market(seed)

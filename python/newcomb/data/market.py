@@ -7,13 +7,14 @@ from typing import Self, TypeVar, cast
 
 import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
 from newcomb import _core
 from newcomb.base.archive import Archive, StoredFormat
 from newcomb.base.arrays import Codes, Floats, Ints, Record, texts
 from newcomb.base.errors import DataError, OptionError
 from newcomb.data.quality import Quality
-from newcomb.data.rows import Rows
+from newcomb.data.rows import Decimals, Rows
 from newcomb.data.text import TextColumn, combined
 from newcomb.laws.digits import Digits
 
@@ -98,8 +99,9 @@ class ValidMarket:
     def restored(cls, archive: Archive) -> Self:
         """Undo `stored`."""
         saved, rows = archive.manifest, Rows.from_frame(archive.table("transactions"))
-        quality = Quality(**saved["quality"], set_aside=archive.table("set_aside"))
-        return cls.of_rows(rows, saved["decimals"], quality, saved.get("options"))
+        quality = Quality.restored(saved["quality"], archive.table("set_aside"))
+        decimals = TypeAdapter(Decimals).validate_python(saved["decimals"])
+        return cls.of_rows(rows, decimals, quality, dict(saved.get("options", {})))
 
     def save(self, path: str | Path) -> None:
         """Write the market to `path` in a versioned format, for a later screen's `reference`."""

@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Self, get_type_hints
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from newcomb.base.arrays import Record, stack_frames
 from newcomb.base.words import counted
@@ -68,6 +70,15 @@ class Quality:
     def manifest(self) -> Record:
         """All but the table of rows set aside, for a saved file."""
         return {name: value for name, value in vars(self).items() if name != "set_aside"}
+
+    @classmethod
+    def restored(cls, manifest: Record, set_aside: pl.DataFrame) -> Self:
+        """Undo `manifest`."""
+        types = get_type_hints(cls)
+        fields = {
+            name: TypeAdapter(types[name]).validate_python(own) for name, own in manifest.items()
+        }
+        return cls(**fields, set_aside=set_aside)
 
     def count(self, reason_codes: NDArray[np.uint8]) -> None:
         """Add rows that are set aside, each with its place in `REASONS`."""

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from pydantic import Field
 
 from newcomb import _core
 from newcomb.base import limits
@@ -17,6 +18,7 @@ from newcomb.data.roles import AMOUNTS, CODED_ROLES, FREE_TEXT, ROLES
 from newcomb.data.text import TextColumn, rows_by_code
 
 NO_DATE = np.datetime64("NaT", "D")
+Decimals = Annotated[int, Field(ge=0, le=9)]
 _ORDER = (*ROLES, "file", "row")
 
 
@@ -38,7 +40,8 @@ class Rows:
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
-        """Undo `to_frame`."""
+        """Undo `to_frame`, and refuse a table that it cannot have made."""
+        _require_usable(frame)
         text = {
             name: TextColumn.of_repeats(frame[name])
             for name in (*CODED_ROLES, "file")
@@ -174,6 +177,17 @@ class Rows:
         for name, cells in self.free.items():
             columns[name] = (cells if rows is None else cells.gather(rows)).alias(name)
         return pl.DataFrame([columns[name] for name in _ORDER if name in columns])
+
+
+def _require_usable(frame: pl.DataFrame) -> None:
+    types = dict.fromkeys(AMOUNTS, pl.Float64) | {"date": pl.Date, "row": pl.UInt32}
+    for name in {"trader", "quantity", "value", "row", *frame.columns}:
+        if frame[name].dtype != types.get(name, pl.String):
+            raise TypeError(f"the column {name} has the wrong type")
+    values = frame["value"].to_numpy()
+    has_gaps = frame["trader"].has_nulls() or frame["row"].has_nulls()
+    if has_gaps or not 0 < values.min() <= values.max() < np.inf:
+        raise ValueError("a row lacks its trader, its place or a positive value")
 
 
 def _among(columns: Mapping[str, object], names: Sequence[str]) -> Record:

@@ -13,7 +13,7 @@ from newcomb.data.quality import Quality
 from newcomb.data.rows import Rows
 from newcomb.inference.diagnostics import Distortion, LastDigits, MantissaArc
 from newcomb.inference.excesses import Excess
-from newcomb.inference.fit import FitRecord
+from newcomb.inference.fit import LEVEL, SLIGHT, FitRecord
 from newcomb.inference.span import Span
 from newcomb.laws.base import DigitLaw
 from newcomb.laws.composite import EmpiricalLikelihood
@@ -87,7 +87,11 @@ class CheckRecord:
                 f"alone cause a gap like this one ({fit.evidence})."
             )
         elif fit.departs:
-            if better := [label for label, other in fitted if not other.departs]:
+            # Just under the limit of a slight gap is no better fit than just over it.
+            good = min(SLIGHT, fit.effect_size / 2)
+            if better := [
+                label for label, own in fitted if own.p_value > LEVEL or own.effect_size < good
+            ]:
                 verb = "fits" if len(better) == 1 else "fit"
                 finding += (
                     f" {' and '.join(better)} {verb} well, so the values may just lean high or low."

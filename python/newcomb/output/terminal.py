@@ -128,7 +128,8 @@ def screen_text(
     parts += [paragraphs(f"Caution: {caution}") for caution in result.cautions]
     if shown.height:
         parts.append("\n".join([f"Audit list, by {order}", *map(_lead_text, shown.to_dicts())]))
-    parts += [exhibit_text(_narrowed(one), top) for one in plan_exhibits(result, PARTIES) if top]
+    beside = plan_exhibits(result, PARTIES, top) if top else []
+    parts += [exhibit_text(_narrowed(one), top) for one in beside]
     for overview in result.overviews.values():
         headline = [overview.headline] * (overview.headline != result.headline)
         parts.append(paragraphs(*headline, *overview.notes))

@@ -42,7 +42,7 @@ def _plain_day(text: str, numbers: list[str], words: list[str]) -> date | None:
         day, year = ["1", *numbers][-2:] if len(numbers) in (1, 2) else ("", "")
         return _day(day, month, year) if len(day) == 4 else _day(year, month, day)
     if len(numbers) == 1 and len(text) in (6, 8) and not words:
-        return _day(text[:4], text[4:6], text[6:] or "1") if text.isdigit() else None
+        return _day(text[:4], text[4:6], text[6:] or "1") if numbers == [text] else None
     if len(numbers) == 2 and 4 in map(len, numbers):
         month_number, year = sorted(numbers, key=len)
         return _day(year, month_number, "1") if words in ([], ["m"]) else None

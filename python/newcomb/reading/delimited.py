@@ -101,7 +101,7 @@ class Delimited(Table):
     @property
     def layout(self) -> dict[str, str]:
         gaps = ", with \ufffd for the bytes that are not" * self.text.has_gaps
-        separator = {"\t": "tab", _NO_SEPARATOR: "none"}.get(self.separator, self.separator)
+        separator = {"\t": "tab", _NO_SEPARATOR: "none"}.get(self.separator, f'"{self.separator}"')
         return {"encoding": self.text.encoding + gaps, "separator": separator}
 
     @cached_property

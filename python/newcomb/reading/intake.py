@@ -162,6 +162,9 @@ class _Assembly:
             found |= totals(as_text(cells["label"]), texts("", [""]))
         if "product" in codes:
             found |= product.totals(codes["product"])
+        if "trader" in codes and "declaration" in cells and is_text(cells["declaration"]):
+            nobody = np.flatnonzero(trader.empty(codes["trader"]))
+            found[nobody] |= totals(as_text(cells["declaration"].gather(nobody)))
         if batch.dates is not None and cells["date"].dtype == pl.String:
             undated = np.flatnonzero(np.isnat(batch.dates))
             found[undated] |= totals(cells["date"].gather(undated))

@@ -11,6 +11,7 @@ from newcomb.base import limits
 from newcomb.base.arrays import Record
 from newcomb.base.model import Model, with_parameters
 from newcomb.data.roles import Columns
+from newcomb.data.rows import Decimals
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -34,7 +35,7 @@ class MarketOptions(Columns):
     date_from: Day | None = None
     date_to: Day | None = None
     only_currency: str | None = None
-    decimals: Annotated[int, Field(ge=0, le=9)] = 2
+    decimals: Decimals = 2
 
     @model_validator(mode="after")
     def _dates_in_order(self) -> Self:

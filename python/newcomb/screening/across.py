@@ -18,30 +18,38 @@ PARTIES = ("broker", "office", "supplier")
 _FEWEST_LEADS, _FDR = 3, 0.05
 
 
-def _staked(result: ScreenRecord) -> pl.DataFrame:
+def _staked(result: ScreenRecord) -> pl.LazyFrame:
     """List every row in which a detector sees money that was not declared."""
     frames = [
-        own.filter(pl.col("value_gap") > 0)
+        own.lazy().filter(pl.col("value_gap") > 0)
         for own in result.marked_rows.values()
         if "value_gap" in own
     ]
     schema = {"trader": pl.String, "row": pl.UInt32, "value": pl.Float64, "value_gap": pl.Float64}
-    return pl.concat([pl.DataFrame(schema=schema), *frames], how="diagonal_relaxed")
+    return pl.concat([pl.LazyFrame(schema=schema), *frames], how="diagonal_relaxed")
 
 
-def shipments(result: ScreenRecord) -> pl.DataFrame:
+def shipments(result: ScreenRecord, top: int | None = None) -> pl.DataFrame:
     """Rank declarations by the money in their rows. A row without a number stands alone."""
-    rows = _staked(result)
-    rows = rows.with_columns(
-        pl.lit(None, pl.String).alias(name) for name in ("declaration", "file") if name not in rows
+    staked = _staked(result)
+    names = staked.collect_schema().names()
+    staked = staked.with_columns(
+        pl.lit(None, pl.String).alias(name) for name in ("declaration", "file") if name not in names
     )
-    keys = [name for name in KEYS if name in rows and name in result.traders]
+    keys = [name for name in KEYS if name in names and name in result.traders]
     if result.history.excused.height:
-        rows = rows.join(result.history.excused, on=keys, how="anti")
-    number = pl.col("declaration").replace("", None)
+        staked = staked.join(result.history.excused.lazy(), on=keys, how="anti")
+    number, stake = pl.col("declaration").replace("", None), pl.col("value_gap")
+    staked = staked.filter(~number.is_in(result.history.cleared_declarations).fill_null(False))
+    if top:
+        if "declaration" in names:
+            stake = pl.when(number.is_null()).then(stake).otherwise(stake.sum().over(*keys, number))
+        # Only the rows of the first few are worth grouping. The margin is for the order of a sum.
+        least = staked.select(stake.unique().top_k(top).min()).collect().item() or 0
+        staked = staked.filter(stake >= least * (1 - 1e-9))
+    rows = staked.collect()
     listed = (
-        rows.filter(~number.is_in(result.history.cleared_declarations).fill_null(False))
-        .sort("value_gap", "file", "row", descending=[True, False, False])
+        rows.sort("value_gap", "file", "row", descending=[True, False, False])
         .group_by(
             *keys,
             whole=number.fill_null(pl.format("{} {}", pl.col("file").fill_null(""), "row")),
@@ -59,7 +67,7 @@ def shipments(result: ScreenRecord) -> pl.DataFrame:
         .sort("value_at_stake", descending=True, maintain_order=True)
     )
     first = only(listed, "declaration", *keys, "name", "value_at_stake").columns
-    return listed.select(*first, pl.exclude(*first, "whole"))
+    return listed.select(*first, pl.exclude(*first, "whole"))[:top]
 
 
 def has_all_rows(result: ScreenRecord) -> bool:
@@ -83,7 +91,7 @@ def _cells(result: ScreenRecord, column: str) -> tuple[pl.DataFrame, pl.DataFram
     """Give the traders, and the rows at stake, with their `cell` in a role or a source column."""
     if not has_all_rows(result):
         raise DataError("what the leads have in common needs every row, so screen them in memory")
-    every, staked = [own.market.rows for own in result.at_hand.values()], _staked(result)
+    every, staked = [own.market.rows for own in result.at_hand.values()], _staked(result).collect()
     if column in every[0].text:
         cells = pl.col(column) if column in staked else pl.lit("")
         return pl.concat(_users(own, column) for own in every), staked.with_columns(cell=cells)
@@ -165,9 +173,9 @@ def usual_in_common(
 
 
 def plan_exhibits(
-    result: ScreenRecord, roles: Sequence[str] = (*PARTIES, "product")
+    result: ScreenRecord, roles: Sequence[str] = (*PARTIES, "product"), top: int | None = None
 ) -> list[Exhibit]:
-    """Give the tables that go with an audit list, as far as they have anything in them."""
+    """Give the tables that go with an audit list and are not empty, with the `top` declarations."""
     history = result.history
     unmatched = f" {counted(history.unmatched, 'audit')} matched nothing in these data."
     exhibits = [
@@ -189,7 +197,7 @@ def plan_exhibits(
         ),
         Exhibit(
             "Declarations to inspect",
-            shipments(result).drop(["file"] * (len(result.quality.files) < 2)),
+            shipments(result, top).drop(["file"] * (len(result.quality.files) < 2)),
             caption="These hold the most value at stake. The figures are those of their low rows.",
         ),
     ]

@@ -17,13 +17,16 @@ from newcomb.base.arrays import (
     constant,
     joined,
     only,
+    order_of,
     ordered,
+    reorder,
     stack_frames,
     take,
     where,
     without,
 )
 from newcomb.base.fork import require_polars_threads
+from newcomb.base.memory import release_after
 from newcomb.data.market import fingerprint_of
 from newcomb.data.roles import BEYOND_FINGERPRINT
 from newcomb.data.rows import Rows
@@ -123,6 +126,7 @@ class Job:
         )
         # With millions of traders, the unranked copies would crowd out the parts read next.
         del censuses, roster, settled
+        release_after(traders.height)
         return replace(record, at_hand=self._gather(record))
 
     def _references(self) -> dict[str, Market]:
@@ -225,12 +229,15 @@ class Job:
 
         # In a fixed order, so that the parts leave no trace.
         findings = Findings.concat(parts)
+        parts.clear()
         found = findings.found
         findings.found = ordered(
             found, grade_numbers(found), "p_value", "-value_at_stake", *KEYS, "reason"
         )
-        findings.rows = ordered(findings.rows, "file", "row")
+        reorder(findings.rows, order_of(findings.rows, "file", "row"))
+        release_after(roster.traders.height)
         settled = detector.settle(findings, Run(roster, self.market.decimals, revisit))
+        release_after(roster.traders.height)
         return stages.checked(settled, f"{detector.kind}: settle")
 
     def _rank(
@@ -246,7 +253,11 @@ class Job:
         ]
         findings = ranking.all_findings(roster, {kind: own.found for kind, own in settled.items()})
         sort_by = [key for own in self.detectors for key in own.sort_by]
-        return ranking.ranked(joined(traders, *blanks), findings, sort_by)
+        traders = joined(traders, *blanks)
+        # With millions of traders, there is no room for their measures in two orders.
+        for own in settled.values():
+            own.measures = own.measures.clear()
+        return ranking.ranked(traders, findings, sort_by)
 
     def _gather(self, record: ScreenRecord) -> dict[tuple[str | None, str | None], AtHand]:
         """Keep the rows that dossiers need."""
@@ -279,7 +290,9 @@ class Job:
         pieces = self._each(
             "Gathering evidence", extract, self.market.parts[segment][split], *wanted
         )
-        return Market.of_rows(Rows.concat([rows for rows in pieces if rows]), self.market.decimals)
+        rows = Rows.concat([own for own in pieces if own])
+        release_after(len(rows))
+        return Market.of_rows(rows, self.market.decimals)
 
 
 def _smallest(part: Part, narrowed: Narrowed | None, traders: Ints | None) -> Part:

@@ -14,8 +14,10 @@ from newcomb.base.arrays import (
     joined,
     nulls,
     only,
+    order_of,
     ordered,
     placed,
+    reorder,
     stack_frames,
     take,
     texts,
@@ -68,18 +70,17 @@ def ranked(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Order the traders by the detectors' measures, then by their best finding, then by size.
 
-    Both tables come back with the trader's `rank`.
+    Both tables come back with the trader's `rank`. The given `traders` are sorted in place.
     """
     places, first = np.unique(findings["place"].to_numpy(), return_index=True)
     best = np.full(traders.height, findings.height)
     best[places] = first
-    numbered = joined(traders, pl.Series("rank", np.arange(traders.height)))
-    traders = ordered(numbered, *sort_by, best, "-n_transactions", *KEYS)
-    ranks = np.empty(traders.height, np.int64)
-    ranks[traders["rank"].to_numpy()] = np.arange(1, traders.height + 1)
-    rank = pl.Series("rank", np.arange(1, traders.height + 1))
+    order = order_of(traders, *sort_by, best, "-n_transactions", *KEYS)
+    reorder(traders, order)
+    rank, ranks = np.arange(1, traders.height + 1), np.empty(traders.height, np.int64)
+    ranks[order] = rank
     return (
-        joined(only(traders, "trader"), rank, *without(traders, "rank")),
+        joined(only(traders, "trader"), pl.Series("rank", rank), *traders),
         joined(without(findings, "place"), pl.Series("rank", ranks[findings["place"].to_numpy()])),
     )
 

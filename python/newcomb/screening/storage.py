@@ -91,7 +91,7 @@ def load_record(path: Path) -> ScreenRecord:
     """Open a result of any version."""
     with _FORMAT.opened(path) as archive:
         saved = archive.manifest
-        quality = Quality(**saved["quality"], set_aside=archive.table("set_aside"))
+        quality = Quality.restored(saved["quality"], archive.table("set_aside"))
         if saved["settings"]["test"]["kind"] == "two-stage":
             # Version 1 accepted a false discovery rate that this test ignored.
             saved["settings"]["fdr"] = None

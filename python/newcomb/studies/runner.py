@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 
 from newcomb.base import cluster, runtime
+from newcomb.base.errors import FileError
 from newcomb.reading.market import Market
 from newcomb.simulation.traders import check_size
 from newcomb.studies.config import Study
 from newcomb.studies.result import StudyRecord
-from newcomb.studies.tallies import Batch, Tally, tally
+from newcomb.studies.tallies import Batch, Tally, is_possible, tally
 
 # A batch is the unit of checkpoints, of cluster tasks and of shared nulls. Its size is part of
 # what a seed means.
@@ -56,6 +57,9 @@ def run(
 ) -> StudyRecord:
     """Run the batches that the journal lacks."""
     batches, tallies = _batches(study, market), dict(journal.finished)
+    for at, logged in tallies.items():
+        if not (0 <= at < len(batches) and is_possible(logged, batches[at][1], study)):
+            raise FileError("the checkpoint is damaged; delete it to start again")
     pending = [at for at in range(len(batches)) if at not in tallies]
     schedule = partial(cluster.spread, client) if client else runtime.overlap
     with closing(schedule(tally, [batches[at][1] for at in pending], study, market)) as outcomes:

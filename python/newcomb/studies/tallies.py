@@ -1,5 +1,6 @@
 """What one batch of simulated traders comes to, under the tests and under the screens."""
 
+from collections.abc import Sized
 from dataclasses import dataclass
 from typing import NotRequired
 
@@ -85,6 +86,34 @@ def tally(batch: Batch, study: Study, base: Market) -> Tally:
         return _tested(study, market, base, cheats, seed)
     picks = (_screened(study, own, market, seed) for own in study.screens)
     return Tally(counts=[[_counts(picked, cheats) for picked in own] for own in picks])
+
+
+def is_possible(logged: Tally, batch: Batch, study: Study) -> bool:
+    """Say whether a tally from a checkpoint has the shape and the sums of this batch's."""
+    size, rows = batch.end - batch.start, len(study.screens if batch.is_screened else study.tests)
+    widths = {
+        "counts": len(decisions(study) if batch.is_screened else study.levels),
+        "curves": len(CURVE_LEVELS),
+    }
+    tables = {"counts": logged["counts"]} | (
+        {"curves": logged["curves"]} if "curves" in logged else {}
+    )
+    kept: list[Sized] = [logged.get("fraudsters", []), *logged.get("p_values", [])]
+    if (
+        study.keep_p_values
+        and not batch.is_screened
+        and list(map(len, kept)) != [size] * (rows + 1)
+    ):
+        return False
+    return all(
+        list(map(len, table)) == [widths[name]] * rows
+        and all(
+            len(own) == 4 and 0 <= own[1] <= own[0] and 0 <= own[3] <= own[2] == size - own[0]
+            for row in table
+            for own in row
+        )
+        for name, table in tables.items()
+    )
 
 
 def _counts(picked: Mask, cheats: Mask) -> list[int]:

@@ -39,6 +39,12 @@ pub(crate) fn thread_count(py: Python<'_>) -> PyResult<usize> {
     Ok(pool(py, OPTIONS.with_borrow(|options| options.0))?.current_num_threads())
 }
 
+/// Hand the memory that the core has freed back to the system.
+#[pyfunction]
+pub(crate) fn release_memory() {
+    mimalloc::collect(true);
+}
+
 pub(crate) fn raise(error: Error) -> PyErr {
     match error {
         Error::NotALaw => OptionError::new_err(error.to_string()),

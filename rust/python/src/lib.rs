@@ -40,7 +40,7 @@ mod _core {
     #[pymodule_export]
     use crate::inference::{PyGoodLaws, PyStoppingRule, PyTest, PyTwoStage};
     #[pymodule_export]
-    use crate::job::{configure, thread_count};
+    use crate::job::{configure, release_memory, thread_count};
     #[pymodule_export]
     use crate::market::{PyByTrader, PyPools, checksum, spread};
     #[pymodule_export]

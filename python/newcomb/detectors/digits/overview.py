@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from newcomb.base.arrays import Floats, joined, only, ordered, texts, where
+from newcomb.base.arrays import Floats, joined, only, order_of, take, texts, where
 from newcomb.base.words import amount, counted
 from newcomb.detectors.digits import wording
 from newcomb.detectors.digits.health import Health
@@ -71,7 +71,7 @@ def _low_coverage(
     if full >= _LOW_COVERAGE:
         return []
     status, share = health.coverage["status"][1 + int(np.argmax(rest))], max(rest)
-    own = where(traders, traders["status"] == status)
+    own = where(only(traders, "n_tested"), traders["status"] == status)
     cause = {
         "too few rows": f"have fewer than {counted(fewest_rows, 'row')}",
         "nothing to test": "declare only round prices",
@@ -105,8 +105,8 @@ def _filled(traders: pl.DataFrame, name: str) -> Floats:
 
 
 def _listing(traders: pl.DataFrame) -> pl.DataFrame:
-    tested = where(traders, ~np.isnan(traders["p_value"].to_numpy()))
-    leading = ordered(tested, *wording.SORT_BY).head(_LISTED)
+    order = order_of(traders, *wording.SORT_BY)
+    leading = take(traders, order[~np.isnan(traders["p_value"].to_numpy())[order]][:_LISTED])
     figures = ("flagged", "n_transactions", "n_tested", "p_value", "q_value", "at_limit")
     compared = [name for name in traders.columns if name.endswith("_p_value")]
     return joined(

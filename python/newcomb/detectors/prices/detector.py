@@ -17,8 +17,10 @@ from newcomb.base.arrays import (
     nullable,
     nulls,
     only,
+    order_of,
     ordered,
     placed,
+    reorder,
     stack_frames,
     take,
     where,
@@ -214,7 +216,7 @@ class PriceDetector(Detector[Market | None], PriceSettings):
             nullable("low_from_share", low_from.round(3)),
             *placed(take(only(fallen, *_FALL), steepest), owners, everyone.height),
         )
-        rows = ordered(findings.rows, "-value_gap")
+        reorder(rows := findings.rows, order_of(rows, "-value_gap"))
         return Findings(
             price_findings(measures), measures=measures, rows=rows, evidence=findings.evidence
         )

@@ -17,6 +17,16 @@ _LEAST_SCALE = 0.5
 _STRONG, _MODERATE, _WEAK = 4.0, 2.5, 1.65
 # A level is far at 70% of the reference, and worth a look at 80%.
 _FAR, _NOTABLE = 0.7, 0.8
+_TOLD = (
+    "is_far",
+    "is_dear",
+    "n_low",
+    "n_compared",
+    "price_ratio",
+    "fall_ratio",
+    "fall_date",
+    "fall_product",
+)
 
 
 def trader_scores(levels: Floats, precisions: Floats, compared: Floats) -> Floats:
@@ -85,19 +95,9 @@ def price_findings(traders: pl.DataFrame) -> pl.DataFrame:
         pl.Series("is_far", is_far),
         pl.Series("is_dear", is_dear),
     )
-    listed = where(graded, grades != "")
+    listed = where(only(graded, *KEYS, "grade", "price_score", "value_gap", *_TOLD), grades != "")
     listed = ordered(listed, grade_numbers(listed), "price_score", *KEYS)
-    told = only(
-        listed,
-        "is_far",
-        "is_dear",
-        "n_low",
-        "n_compared",
-        "price_ratio",
-        "fall_ratio",
-        "fall_date",
-        "fall_product",
-    )
+    told = only(listed, *_TOLD)
     # Most traders with a low row or two get the same sentence, which does not state their level.
     is_stated = listed["is_far"].to_numpy() | listed["is_dear"].to_numpy()
     ratios = np.where(is_stated, listed["price_ratio"].to_numpy(), 0)

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from newcomb.base.arrays import Record, only
+from newcomb.base.arrays import Record, only, without
 from newcomb.base.words import counted
 from newcomb.detectors.context import Case
 from newcomb.detectors.findings import KEYS, Exhibit, Overview, grade_numbers
@@ -96,10 +96,9 @@ def remark(row: Record) -> str:
 def overview(traders: pl.DataFrame, found: pl.DataFrame) -> Overview:
     """Say how much could be priced, how deep a discount would be seen, and who is low."""
     leads = int((grade_numbers(found) < 2).sum())
-    columns = ("n_compared", "n_low", "price_ratio", "price_score", "value_gap", "duty_at_risk")
-    listing = Exhibit(
-        "Low prices", only(low_priced(traders), "rank", *KEYS, "name", *columns), caption=DISCLAIMER
-    )
+    figures = ("n_compared", "n_low", "price_ratio", "price_score", "value_gap", "duty_at_risk")
+    lowest = low_priced(only(traders, "rank", *KEYS, "name", *figures, "low_prices"))
+    listing = Exhibit("Low prices", without(lowest, "low_prices"), caption=DISCLAIMER)
     seen = (
         f"{counted(leads, 'trader')} {'has' if leads == 1 else 'have'} prices well under "
         f"other traders', or under their own earlier ones."
