@@ -1,5 +1,6 @@
-"""Install newcomb in .venv and run tasks on it: `python tasks.py test lint installs bench`.
+"""Install newcomb in .venv and run tasks on it: `python tasks.py TASK...`.
 
+The tasks are test, wheel, lint, installs, site and bench.
 `bench` passes the words after it on as the groups of benchmarks to run.
 """
 
@@ -11,6 +12,12 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
+EXTRAS = {"wheel": "build", "installs": "build", "site": "test"}
+MAIN_JOB = (
+    "demo --export declarations.csv --overwrite",
+    "screen declarations.csv --audits 5 --out plan.xlsx --report plan.html",
+    "case declarations.csv --of 01342 --report case.html",
+)
 
 
 def python_in(folder: Path) -> Path:
@@ -48,6 +55,25 @@ def test(python: Path) -> None:
     call(python, "-m", "pytest", "-q")
 
 
+def wheel(python: Path) -> None:
+    """Run the tests on a built wheel, and then the main job with only that wheel, elsewhere."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        call(python, "-m", "maturin", "build", "--release", "--locked", "--out", folder)
+        (built,) = folder.glob("*.whl")
+        fresh = python_in(folder / "environment")
+        call(fresh, "-m", "pip", "install", "--quiet", built)
+        for words in MAIN_JOB:
+            call(fresh.with_name("newcomb"), *words.split(), folder=folder)
+        call(fresh, "-m", "pip", "install", "--quiet", f"{built}[web,distributed,test]")
+        test(fresh)
+
+
+def site(python: Path) -> None:
+    """Build the manual into the folder `site`."""
+    call(python, "-m", "mkdocs", "build", "--strict")
+
+
 def installs(python: Path) -> None:
     """Install the wheel, the sdist and the last commit, without extras, and run each elsewhere."""
     with tempfile.TemporaryDirectory() as name:
@@ -57,19 +83,19 @@ def installs(python: Path) -> None:
         for number, source in enumerate(sources):
             fresh = python_in(folder / str(number))
             call(fresh, "-m", "pip", "install", "--quiet", source, folder=folder)
-            for arguments in (["demo"], ["study", "cerioli-table-4"], ["study", "grendar-table-1"]):
-                call(fresh.with_name("newcomb"), *arguments, folder=folder)
+            for words in (*MAIN_JOB, "demo", "study cerioli-table-4", "study grendar-table-1"):
+                call(fresh.with_name("newcomb"), *words.split(), folder=folder)
 
 
 def main(words: list[str]) -> None:
     """Install what the named tasks need, once, and run them in order."""
     split = words.index("bench") + 1 if "bench" in words else len(words)
     names, groups = words[:split], words[split:]
-    tasks = {"lint": lint, "test": test, "installs": installs}
+    tasks = {"lint": lint, "test": test, "wheel": wheel, "installs": installs, "site": site}
     if not names or not set(names) <= {*tasks, "bench"}:
         sys.exit(__doc__)
     python = python_in(ROOT / ".venv")
-    extras = ",".join("build" if name == "installs" else name for name in names)
+    extras = ",".join(EXTRAS.get(name, name) for name in names)
     call(python, "-m", "pip", "install", "--quiet", "--editable", f".[web,distributed,{extras}]")
     for name in names:
         if name == "bench":

@@ -1,34 +1,60 @@
-"""The examples in the manual and in docstrings run, and the reference lists every public name."""
+"""The examples in the manual and in docstrings run and print what is shown, and the site builds."""
 
 import doctest
 import importlib
 import pkgutil
 import re
 import shlex
+import subprocess
+import sys
+from pathlib import Path
 
 import newcomb as nc
 import pytest
 
 from tests.conftest import ROOT
+from tests.manual import BLOCK, generated
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|console|toml) ?(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+_FLAGS = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+
+
+def assert_shows(printed, shown, source):
+    """A page may leave lines out, and writes `...` in their place."""
+    if shown.strip():
+        assert doctest.OutputChecker().check_output(shown.strip(), printed.strip(), _FLAGS), (
+            f"{source}\nprints\n{printed}"
+        )
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if re.search("^```(python|console)", page.read_text(), re.MULTILINE)],
+    ids=lambda page: page.name,
 )
-def test_examples_run_in_order(page, run, tmp_path, frame):
-    frame.write_csv("declarations.csv")
-    names = {"__name__": "__main__"}
+def test_examples_run_in_order_and_print_what_is_shown(page, run, capsys):
+    if "demo --export" not in page.read_text():
+        run("demo", "--export", "declarations.csv")
+    names, printed = {"__name__": "__main__"}, ""
     for language, file, code in BLOCK.findall(page.read_text()):
         if file:
-            (tmp_path / file).write_text(code)
+            Path(file.removeprefix("title=").strip('"')).write_text(code)
         if language == "python":
             exec(code, names)
-        for command in re.findall(r"^\$ newcomb (.*)", code.replace("\\\n", ""), re.MULTILINE):
-            status, _, error = run(*shlex.split(command))
-            assert status == 0, error
+            printed = capsys.readouterr().out
+        elif language == "text":
+            assert_shows(printed, code, "The example before")
+        elif language == "console":
+            for example in re.split(r"^\$ ", code.replace("\\\n", ""), flags=re.MULTILINE)[1:]:
+                command, _, shown = example.partition("\n")
+                program, *arguments = shlex.split(command)
+                status, printed, error = (
+                    (0, Path(arguments[-1]).read_text(), "")
+                    if program == "head"
+                    else run(*arguments)
+                )
+                assert status == 0, error
+                assert_shows(printed, shown + "..." * (program == "head"), command)
 
 
 def test_docstring_examples(tmp_path, monkeypatch):
@@ -43,11 +69,14 @@ def test_docstring_examples(tmp_path, monkeypatch):
     assert not any(outcome.failed for outcome in outcomes)
 
 
-def test_the_reference_is_complete_and_links_resolve():
-    reference = (ROOT / "docs/api.md").read_text()
-    assert [
-        name for name in nc.__all__ if not (hasattr(nc, name) and f"`{name}" in reference)
-    ] == []
-    for page in PAGES:
-        for target in re.findall(r"\]\(([^)#:]+)[)#]", page.read_text()):
-            assert (page.parent / target).exists(), (page.name, target)
+def test_the_reference_and_the_schema_are_current():
+    stale = [path.name for path, text in generated().items() if path.read_text("utf-8") != text]
+    assert not stale, "run python -m tests.manual"
+
+
+def test_the_site_builds_strictly_and_the_readme_links_into_it(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    built = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    assert built.returncode == 0, built.stderr
+    for target in re.findall(r"\]\(([^)#:]+)[)#]", PAGES[0].read_text()):
+        assert (ROOT / target).exists(), target
