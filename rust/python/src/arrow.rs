@@ -83,7 +83,9 @@ impl TextsBuilder {
             }
             masks
         };
-        let cell = text[from..to].as_bytes();
+        // Slicing the text, and not its bytes, checks that the cell is whole characters.
+        let cell: &str = &text[from..to];
+        let cell = cell.as_bytes();
         let view = match (INLINE.get(cell.len()), text.as_bytes()[from..].first_chunk()) {
             (Some(mask), Some(&ahead)) => {
                 (u128::from_le_bytes(ahead) << 32 & mask) | cell.len() as u128
