@@ -40,6 +40,7 @@ class SimulatedTest(Strategy[Summary]):
     >>> class MeanMantissa(SimulatedTest):
     ...     def observe(self, sample):
     ...         return (np.log10(sample.values) % 1).mean()
+    ...
     ...     def simulate(self, sample, rng, size):
     ...         return rng.random((size, len(sample.values))).mean(axis=1)
     >>> rows = {"trader": ["A"] * 300, "value": range(700, 1000)}
