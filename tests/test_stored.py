@@ -145,3 +145,13 @@ def test_a_checkpoint_with_impossible_counts_is_refused(line, tmp_path):
     (path := tmp_path / "checkpoint").write_text(f"{header}\n{line}\n")
     with pytest.raises(nc.FileError, match="checkpoint is damaged"):
         nc.run_study(STORED / "study-v1.toml", checkpoint=path)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda frame: frame.drop("rank"), lambda frame: frame.with_columns(n_transactions=0)]
+)
+def test_a_version_1_result_without_a_ranked_list_is_refused(change, tmp_path):
+    saved = STORED / "result-v1.newcomb"
+    path = repacked(saved, tmp_path / "result", "traders.parquet", with_table(change))
+    with pytest.raises(nc.FileError, match="result: it is damaged"):
+        nc.ScreenResult.load(path)

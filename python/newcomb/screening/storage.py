@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from newcomb.base.archive import Archive, StoredFormat
@@ -159,6 +160,9 @@ def _version_1(archive: Archive) -> Record:
         Roster(archive.table("traders")),
         ScreenSettings.parse(archive.manifest["settings"]),
     )
+    ranks, sizes = roster.traders["rank"], roster.traders["n_transactions"].to_numpy()
+    if not (np.array_equal(ranks, np.arange(1, len(ranks) + 1)) and sizes.min() > 0):
+        raise ValueError("the traders are no ranked list")
     found = {"digits": Findings(digit_findings(roster.traders)).found}
     if settings.evidence:
         found["prices"] = Findings(_version_1_low_prices(roster.traders)).found
