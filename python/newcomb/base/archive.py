@@ -83,5 +83,9 @@ class StoredFormat:
 def _seal(manifest: Record, entries: zipfile.ZipFile) -> str:
     """Hash what belongs together. The zip's own checksums vouch only for each entry alone."""
     tables = {own.filename: own.CRC for own in entries.infolist() if own.filename != MANIFEST}
-    text = json.dumps([manifest, tables], sort_keys=True)
+    return digest_of(json.dumps([manifest, tables], sort_keys=True))
+
+
+def digest_of(text: str) -> str:
+    """Hash text to 64 bits, in hexadecimal. Stored files hold such hashes."""
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,7 +1,6 @@
 """A further digit test, whose p-values stand beside those of the test that decides."""
 
 import re
-from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -13,7 +12,8 @@ from newcomb.base import runtime
 from newcomb.base.arrays import nullable
 from newcomb.detectors.context import Roster
 from newcomb.detectors.findings import Findings, Overview
-from newcomb.detectors.interface import Detector, Split
+from newcomb.detectors.interface import Detector
+from newcomb.detectors.learning import LearnsByTest
 from newcomb.inference.choices import Test
 from newcomb.reading.market import Market
 
@@ -21,7 +21,7 @@ from newcomb.reading.market import Market
 _EXCEEDANCES = 100
 
 
-class ComparedTest(Detector[object]):
+class ComparedTest(LearnsByTest, Detector[object]):
     """Adds one test's p-values to the ranked list, as in the case study of Cerioli et al. (2019).
 
     Args:
@@ -34,19 +34,6 @@ class ComparedTest(Detector[object]):
     min_transactions: Annotated[int, Field(ge=1, le=2**32)] | None = None
 
     survives_fork: ClassVar[bool] = True
-
-    @property
-    def summarise_by(self) -> Split:
-        return "product" if self.test.pools_goods else "trader"
-
-    def summarise(self, part: Market) -> object:
-        return self.test.summarise(part)
-
-    def merge(self, states: Sequence[object]) -> object:
-        return self.test.merge(states)
-
-    def with_reference(self, state: object, reference: Market) -> object:
-        return self.test.with_reference(state, reference)
 
     def score(self, part: Market, state: object) -> Findings:
         test, p_values = self.test, np.full(len(part.trader_sizes), np.nan)

@@ -1,12 +1,12 @@
 """A simulation study: a market, and a grid of traders, contaminations, tests and screens."""
 
-import hashlib
 from itertools import product
 from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from newcomb.base import limits
+from newcomb.base.archive import digest_of
 from newcomb.base.family import OfFamily, kind_from_name
 from newcomb.base.model import Level, Model, Seed, Share
 from newcomb.detectors.interface import Detector
@@ -208,8 +208,3 @@ class Study(Model):
         if self.honest_count or not frauds:
             frauds.insert(0, (None, self.honest_count or self.count))
         return [Cell(traders, *fraud) for traders, fraud in product(configurations, frauds)]
-
-
-def digest_of(text: str) -> str:
-    """Hash text to 64 bits, in hexadecimal."""
-    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

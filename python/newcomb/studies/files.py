@@ -16,7 +16,7 @@ from newcomb.reading.files import open_market
 from newcomb.reading.market import Market
 from newcomb.simulation.synthetic import SyntheticMarket
 from newcomb.studies.config import MarketFile, Study
-from newcomb.studies.runner import Journal
+from newcomb.studies.runner import DAMAGED, Journal
 from newcomb.studies.tallies import Tally
 
 # A line of version 1 holds the counts alone.
@@ -91,7 +91,7 @@ def journal_in(path: Path | None, study: Study, market: Market) -> Iterator[Jour
         try:
             finished = dict(map(_entry, whole.splitlines()[1:]))
         except (ValueError, TypeError, RecursionError):
-            raise FileError("the checkpoint is damaged; delete it to start again") from None
+            raise FileError(DAMAGED) from None
         file = path.open("ab", buffering=0)
     with file:
         file.truncate(len(whole))

@@ -15,6 +15,7 @@ from newcomb.studies.config import Study
 from newcomb.studies.result import StudyRecord
 from newcomb.studies.tallies import Batch, Tally, is_possible, tally
 
+DAMAGED = "the checkpoint is damaged; delete it to start again"
 # A batch is the unit of checkpoints, of cluster tasks and of shared nulls. Its size is part of
 # what a seed means.
 _BATCH_TRADERS, _BATCH_ROWS = 2_500, 1_250_000
@@ -59,7 +60,7 @@ def run(
     batches, tallies = _batches(study, market), dict(journal.finished)
     for at, logged in tallies.items():
         if not (0 <= at < len(batches) and is_possible(logged, batches[at][1], study)):
-            raise FileError("the checkpoint is damaged; delete it to start again")
+            raise FileError(DAMAGED)
     pending = [at for at in range(len(batches)) if at not in tallies]
     schedule = partial(cluster.spread, client) if client else runtime.overlap
     with closing(schedule(tally, [batches[at][1] for at in pending], study, market)) as outcomes:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from typing_extensions import TypedDict
 
+from newcomb.base.archive import digest_of
 from newcomb.base.arrays import Mask, where
 from newcomb.data.text import Lookup
 from newcomb.detectors.findings import GRADES, grade_numbers
@@ -17,7 +18,7 @@ from newcomb.screening.parts import in_memory
 from newcomb.screening.ranking import lead_ranks
 from newcomb.screening.settings import ScreenSettings
 from newcomb.simulation.planting import plant
-from newcomb.studies.config import Cell, Study, digest_of
+from newcomb.studies.config import Cell, Study
 
 # The nominal levels along which size and power are traced. Only a formula reaches the first few.
 CURVE_LEVELS: tuple[float, ...] = (

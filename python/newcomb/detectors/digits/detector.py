@@ -1,6 +1,5 @@
 """The digit detector: a test of each trader, and a rule that turns p-values into flags."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from typing import Annotated, ClassVar, Literal, Self, cast
@@ -41,7 +40,8 @@ from newcomb.detectors.digits.rounds import (
     sharpening,
 )
 from newcomb.detectors.findings import KEYS, Exhibit, Findings, Overview
-from newcomb.detectors.interface import Detector, Split
+from newcomb.detectors.interface import Detector
+from newcomb.detectors.learning import LearnsByTest
 from newcomb.inference.choices import RescalingTest, Test
 from newcomb.inference.comparisons import Comparisons
 from newcomb.inference.cuts import Cut, Spread
@@ -98,7 +98,7 @@ class DigitSettings(Model):
         return f"false discovery rate {100 * self.rate:g}%"
 
 
-class DigitDetector(Detector[object], DigitSettings):
+class DigitDetector(LearnsByTest, Detector[object], DigitSettings):
     """Flags traders whose values have leading digits that look invented.
 
     >>> from newcomb import DiracFraud, SyntheticMarket, plant, screen
@@ -112,19 +112,6 @@ class DigitDetector(Detector[object], DigitSettings):
 
     sort_by: ClassVar[tuple[str, ...]] = wording.SORT_BY
     survives_fork: ClassVar[bool] = True
-
-    @property
-    def summarise_by(self) -> Split:
-        return "product" if self.test.pools_goods else "trader"
-
-    def summarise(self, part: Market) -> object:
-        return self.test.summarise(part)
-
-    def merge(self, states: Sequence[object]) -> object:
-        return self.test.merge(states)
-
-    def with_reference(self, state: object, reference: Market) -> object:
-        return self.test.with_reference(state, reference)
 
     def _until(self, replicates: int) -> StoppingRule:
         return StoppingRule(replicates, self.test.exceedances, open_ended=True)
