@@ -46,6 +46,7 @@ TableLike: TypeAlias = (
 )
 """A table: of Polars, pandas or Arrow, a dictionary of columns, or a list of records."""
 
+_RESERVED_ROWS = 2**24
 _CONVERSION_ERRORS = (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError)
 
 
@@ -279,8 +280,9 @@ def take(frame: pl.DataFrame, rows: Index) -> pl.DataFrame:
         return frame.clear()
     if len(rows) == frame.height and np.array_equal(rows, np.arange(len(rows))):
         return frame
+    # Indexing takes a seventh of the time of `gather`, which first builds a query.
     numbers = pl.Series(rows.astype(np.uint32, copy=False))
-    return pl.DataFrame([column.gather(numbers) for column in frame])
+    return pl.DataFrame([column[numbers] for column in frame])
 
 
 def where(frame: pl.DataFrame, chosen: Mask | pl.Series) -> pl.DataFrame:
@@ -315,7 +317,7 @@ def reorder(frame: pl.DataFrame, order: Index) -> None:
     """Put a frame's rows in this order, one column at a time, so that it is never held twice."""
     numbers = pl.Series(order.astype(np.uint32, copy=False))
     for at in range(frame.width if frame.height else 0):
-        frame.replace_column(at, frame.to_series(at).gather(numbers))
+        frame.replace_column(at, frame.to_series(at)[numbers])
         release_after(frame.height)
 
 
@@ -337,3 +339,32 @@ def placed(frame: pl.DataFrame, places: Index, height: int) -> pl.DataFrame:
     rows = np.full(height, frame.height)
     rows[places] = np.arange(frame.height)
     return take(pl.DataFrame([stack([own, nulls(1, own.dtype)]) for own in frame]), rows)
+
+
+class Growing:
+    """A column that batches are added to, and that is written to memory only once.
+
+    It reserves far more room than it needs, which costs nothing until it is written to.
+    """
+
+    def __init__(self, first: Array) -> None:
+        self._items, self._length, self._is_own = first, len(first), False
+
+    def __len__(self) -> int:
+        return self._length
+
+    def add(self, batch: Array) -> None:
+        end = self._length + len(batch)
+        if end > len(self._items):
+            earlier, self._is_own = self._items[: self._length], True
+            self._items = np.empty(min(64 * end, max(2 * end, _RESERVED_ROWS)), earlier.dtype)
+            self._items[: self._length] = earlier
+        if len(batch):
+            self._items[self._length : end], self._length = batch, end
+
+    def finished(self) -> Array:
+        """Give all the items, in memory that nothing else holds."""
+        if not self._is_own:
+            return self._items.copy()
+        self._items.resize(self._length, refcheck=False)
+        return self._items

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -61,17 +62,25 @@ class Comparisons:
             getattr(self, own.name)[traders] = getattr(later, own.name)
 
     @property
+    def _smallest_p(self) -> Floats:
+        # Column by column, since NumPy is slow along short rows.
+        return np.asarray(reduce(np.minimum, self.p_values.T))
+
+    @property
+    def most_replicates(self) -> NDArray[np.uint64]:
+        """How far each trader's longest run has come."""
+        return np.asarray(reduce(np.maximum, self.replicates.T))
+
+    @property
     def combined_p(self) -> Floats:
         """The smallest p-value of each trader, times the number of scores."""
-        combined: Floats = np.clip(
-            self.p_values.shape[1] * self.p_values.min(axis=1), self.least_p, 1
-        )
+        combined: Floats = np.clip(self.p_values.shape[1] * self._smallest_p, self.least_p, 1)
         return combined
 
     @property
     def leading_score(self) -> Ints:
         """The score with the smallest p-value and, among equals, the largest departure."""
-        smallest = self.p_values <= self.p_values.min(axis=1, keepdims=True)
+        smallest = self.p_values <= self._smallest_p[:, None]
         leading: Ints = np.where(smallest, self.departure, -np.inf).argmax(axis=1)
         return leading
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from newcomb import _core
 from newcomb.base import limits, runtime
-from newcomb.base.arrays import Array, Codes, Mask, nulls, stack, stack_frames, texts
+from newcomb.base.arrays import Array, Codes, Growing, Mask, nulls, stack, stack_frames, texts
 from newcomb.base.errors import DataError, LimitError
 from newcomb.data.quality import QUOTED_ROLES, REASONS, Quality
 from newcomb.data.roles import CODED_ROLES, FREE_TEXT, PERIODS, ROLES
@@ -32,7 +32,6 @@ class _RoleCodes:
         # Empty text is code 0, for batches that lack the role.
         self.names = texts("", [""])
         self.labels.encode(self.names)
-        self.kept: dict[int, Codes] = {}
         self._marks: dict[str, Mask] = {}
 
     def encode(self, cells: pl.Series) -> Codes:
@@ -51,7 +50,9 @@ class _RoleCodes:
         marks = self._marks.get(rule, np.zeros(0, np.bool_))
         if len(marks) < len(self.names):
             marks = self._marks[rule] = np.append(marks, test(self.names[len(marks) :]))
-        return marks.take(codes) if marks[1:].any() else (codes == 0) & marks[0]
+        if marks[1:].any():
+            return marks.take(codes)
+        return codes == 0 if marks[0] else np.zeros(len(codes), np.bool_)
 
     def empty(self, codes: Codes) -> Mask:
         return self.marked(codes, "empty", lambda names: _core.text_lengths(names) == 0)
@@ -66,9 +67,10 @@ class _Assembly:
     def __init__(self, file: str, options: MarketOptions, ledger: Sign | None) -> None:
         self.file, self.options, self.ledger = file, options, ledger
         self.text = {role: _RoleCodes(role) for role in CODED_ROLES}
-        self.numbers: dict[str, list[Array]] = {}
+        self.kept: dict[str, Growing] = {}
+        """The numbers and the codes of the usable rows."""
         self.free: dict[str, list[pl.Series]] = {}
-        self.lengths: list[int] = []
+        self.length = 0
 
     def _codes(self, batch: Batch) -> dict[str, Codes]:
         cells, traders = batch.cells, self.text["trader"]
@@ -105,17 +107,26 @@ class _Assembly:
             "row": batch.rows,
             "date": batch.dates,
         }
-        for name, column in numbers.items():
-            if column is not None:
-                self.numbers.setdefault(name, []).append(column[kept])
-        for role, own in codes.items():
-            self.text[role].kept[len(self.lengths)] = own[kept]
+        self._keep(
+            {name: own[kept] for name, own in {**numbers, **codes}.items() if own is not None}
+        )
         for role in filter(batch.cells.__contains__, FREE_TEXT):
             cells = texts("", _core.tidied(as_text(batch.cells[role])[kept]))
             self.free.setdefault(role, []).append(rewritten(cells, r"^[\d.]+e0$", as_written))
-        self.lengths.append(len(self.numbers["row"][-1]))
-        quality.rows_used += self.lengths[-1]
+        quality.rows_used += len(batch.rows[kept])
         return self._set_aside(batch, reasons, quality) if faults else None
+
+    def _keep(self, columns: dict[str, Array]) -> None:
+        """Add some rows. Only a role with codes can be in some batches and not in others."""
+        size = len(columns["row"])
+        for role in self.kept.keys() - columns:
+            self.kept[role].add(np.zeros(size, np.uint32))
+        for name, own in columns.items():
+            if name in self.kept:
+                self.kept[name].add(own)
+            else:
+                self.kept[name] = Growing(np.pad(own, (self.length, 0)) if self.length else own)
+        self.length += size
 
     def _faults(self, batch: Batch, codes: dict[str, Codes]) -> dict[str, Mask]:
         options, value, sign = self.options, batch.amounts["value"], self.ledger or "positive"
@@ -123,12 +134,15 @@ class _Assembly:
             **batch.faults,
             "total row": self._totals(batch, codes),
             "no trader": None if self.ledger else self.text["trader"].empty(codes["trader"]),
-            "no value": np.isnan(value),
-            "infinite value": np.isinf(value),
-            "zero value": value == 0,
-            "negative value": value < 0 if sign == "positive" else None,
-            "positive value": value > 0 if sign == "negative" else None,
         }
+        if sign == "negative" or not 0 < value.min(initial=1) <= value.max(initial=1) < np.inf:
+            faults |= {
+                "no value": np.isnan(value),
+                "infinite value": np.isinf(value),
+                "zero value": value == 0,
+                "negative value": value < 0 if sign == "positive" else None,
+                "positive value": value > 0 if sign == "negative" else None,
+            }
         if options.selects_dates and batch.dates is not None:
             early = batch.dates < np.datetime64(options.date_from or "NaT", "D")
             late = batch.dates > np.datetime64(options.date_to or "NaT", "D")
@@ -193,17 +207,13 @@ class _Assembly:
 
     def tables(self) -> list[Rows]:
         """Give the rows as one table, or as none if there are none."""
-        if not sum(self.lengths):
+        if not self.length:
             return []
-        text = {"file": TextColumn.constant(self.file, sum(self.lengths))} if self.file else {}
+        text = {"file": TextColumn.constant(self.file, self.length)} if self.file else {}
         for role, column in self.text.items():
-            if column.kept:
-                parts = [
-                    column.kept.pop(at, np.zeros(length, np.uint32))
-                    for at, length in enumerate(self.lengths)
-                ]
-                text[role] = TextColumn.of(column.names).at(np.concatenate(parts))
-        numbers = {name: np.concatenate(self.numbers.pop(name)) for name in list(self.numbers)}
+            if role in self.kept:
+                text[role] = TextColumn.of(column.names).at(self.kept.pop(role).finished())
+        numbers = {name: self.kept.pop(name).finished() for name in list(self.kept)}
         if "date" in numbers and np.isnat(numbers["date"]).all():
             del numbers["date"]
         return [Rows(text, numbers, {role: stack(own) for role, own in self.free.items()})]

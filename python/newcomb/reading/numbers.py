@@ -117,7 +117,7 @@ class Numbers:
 
     def count(self, role: str, block: Block, amounts: Amounts, excused: Mask | None) -> None:
         """Keep track of the cells that are no numbers, other than in rows that are no records."""
-        self.filled[role] += len(block.rows) - int(np.isnan(amounts.numbers).sum())
+        self.filled[role] += len(block.rows) - int(np.count_nonzero(np.isnan(amounts.numbers)))
         if amounts.unreadable is None:
             return
         failed: Codes = np.flatnonzero(

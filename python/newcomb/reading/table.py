@@ -47,7 +47,7 @@ class Block:
 
     def after(self, row: int) -> Self:
         """Keep the rows with a higher number."""
-        start = int(np.searchsorted(self.rows, row, "right"))
+        start = int(self.rows.searchsorted(np.uint32(min(row, 2**32 - 1)), "right"))
         return self.cut(start) if start else self
 
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use rayon::prelude::*;
 
 use crate::context::{PIECE, added, fold_pieces};
-use crate::digits::{Digits, LeadTable};
+use crate::digits::Digits;
 use crate::error::require;
 use crate::{Error, Result};
 
@@ -78,7 +78,6 @@ pub fn arranged<T: Copy + Default>(column: &[T], codes: &[u32], groups: usize) -
 pub struct Buckets {
     starts: Vec<u32>,
     rows: Vec<u32>,
-    in_order: bool,
 }
 
 impl Buckets {
@@ -94,10 +93,10 @@ impl Buckets {
             starts[group + 1] = total;
         }
         if codes.is_sorted() {
-            return Ok(Self { starts, rows: (0..total).collect(), in_order: true });
+            return Ok(Self { starts, rows: (0..total).collect() });
         }
         // The shares write to different slots. Relaxed stores say so at no cost.
-        let rows: Vec<AtomicU32> = (0..total).map(|_| AtomicU32::new(0)).collect();
+        let rows: Vec<_> = vec![0; total as usize].into_iter().map(AtomicU32::new).collect();
         let scatter = |(share, mut next): (&[u32], Vec<u32>)| {
             let first =
                 share.first().and_then(|code| codes.element_offset(code)).unwrap_or(0) as u32;
@@ -111,11 +110,7 @@ impl Buckets {
         } else {
             shares(codes, groups).zip(places).collect::<Vec<_>>().into_par_iter().for_each(scatter);
         }
-        Ok(Self {
-            starts,
-            rows: rows.into_iter().map(AtomicU32::into_inner).collect(),
-            in_order: false,
-        })
+        Ok(Self { starts, rows: rows.into_iter().map(AtomicU32::into_inner).collect() })
     }
 
     /// The number of groups.
@@ -140,11 +135,50 @@ impl Buckets {
 
     /// A column's items, group after group.
     pub fn arrange<T: Copy + Send + Sync>(&self, column: &[T]) -> Vec<T> {
-        if self.in_order {
-            return column.par_iter().with_min_len(PIECE).copied().collect();
-        }
         self.rows.par_iter().with_min_len(PIECE).map(|&row| column[row as usize]).collect()
     }
+
+    /// Put each group's rows in the order of a positive column, and [`Self::arrange`] that.
+    fn sort_by(&mut self, column: &[f64]) -> Vec<f64> {
+        const GROUPS: usize = 64;
+        let mut arranged = self.arrange(column);
+        let (groups, starts) = (self.groups(), &self.starts);
+        let (mut rows, mut values) = (&mut self.rows[..], &mut arranged[..]);
+        let blocks = (0..groups).step_by(GROUPS).map(|first| {
+            let starts = &starts[first..=groups.min(first + GROUPS)];
+            let within = ..(starts[starts.len() - 1] - starts[0]) as usize;
+            let own = rows.split_off_mut(within).zip(values.split_off_mut(within));
+            (starts, own.expect("the groups end with their rows"))
+        });
+        blocks.collect::<Vec<_>>().into_par_iter().for_each(|(starts, (rows, values))| {
+            let (mut keys, mut moved) = (Vec::new(), Vec::new());
+            for ends in starts.windows(2) {
+                let span = (ends[0] - starts[0]) as usize..(ends[1] - starts[0]) as usize;
+                sort_together(&mut values[span.clone()], &mut rows[span], &mut keys, &mut moved);
+            }
+        });
+        arranged
+    }
+}
+
+/// Sort positive values, and their rows with them.
+///
+/// Such floats order as their bits do, and single words sort three times as fast as pairs. So the
+/// last bits of each make way for its position.
+fn sort_together(values: &mut [f64], rows: &mut [u32], keys: &mut Vec<u64>, moved: &mut Vec<u32>) {
+    let position = (values.len() as u64).next_power_of_two() - 1;
+    keys.clear();
+    keys.extend((0..).zip(&*values).map(|(at, value)| value.to_bits() & !position | at));
+    keys.sort_unstable();
+    let exact = |key: &u64| values[(key & position) as usize].to_bits();
+    if !keys.is_sorted_by_key(exact) {
+        keys.sort_by_key(exact);
+    }
+    moved.clear();
+    moved.extend(keys.iter().map(|key| rows[(key & position) as usize]));
+    rows.copy_from_slice(moved);
+    keys.iter_mut().for_each(|key| *key = exact(key));
+    values.iter_mut().zip(keys).for_each(|(value, bits)| *value = f64::from_bits(*bits));
 }
 
 /// Columns of transactions, one entry per row.
@@ -172,7 +206,7 @@ impl Columns<'_> {
     }
 }
 
-/// A market's transactions, each trader's side by side.
+/// A market's transactions, each trader's side by side and in increasing order of value.
 #[derive(Debug)]
 pub struct ByTrader {
     /// Each trader's original rows.
@@ -181,8 +215,6 @@ pub struct ByTrader {
     goods: Vec<u32>,
     quantities: Vec<f64>,
     values: Vec<f64>,
-    /// The first two digits of each value.
-    pairs: Vec<u8>,
     good_count: usize,
 }
 
@@ -190,18 +222,18 @@ impl ByTrader {
     /// Arrange the columns. `keys` names each trader's random stream: a hash of its id.
     pub fn new(columns: Columns<'_>, keys: Vec<u64>) -> Result<Self> {
         columns.validate()?;
-        let buckets = Buckets::new(columns.traders, keys.len())?;
-        let (values, table) = (buckets.arrange(columns.values), LeadTable::double(2));
+        let mut buckets = Buckets::new(columns.traders, keys.len())?;
+        let values = buckets.sort_by(columns.values);
         Ok(Self {
-            pairs: values
-                .par_iter()
-                .with_min_len(PIECE)
-                .map(|&value| table.lead(value) as u8)
-                .collect(),
             goods: buckets.arrange(columns.goods),
             quantities: buckets.arrange(columns.quantities),
+            good_count: fold_pieces(
+                columns.goods,
+                |own| own.iter().fold(0, |most, &good| good.max(most)),
+                u32::max,
+            ) as usize
+                + usize::from(!values.is_empty()),
             values,
-            good_count: columns.goods.iter().max().map_or(0, |&good| good as usize + 1),
             buckets,
             keys,
         })
@@ -247,10 +279,7 @@ impl ByTrader {
 
     /// How many of a trader's values fall in each cell.
     pub fn counts(&self, trader: usize, digits: Digits) -> Vec<u32> {
-        if digits.width() > 2 {
-            return digits.count(self.values(trader));
-        }
-        digits.count_leads(self.pairs[self.buckets.span(trader)].iter().map(|&pair| pair.into()))
+        digits.count(self.values(trader))
     }
 
     /// For every trader, how many distinct classes its goods fall in.

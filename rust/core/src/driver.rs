@@ -21,6 +21,14 @@ pub trait Null {
     /// lower, and a score whose bar is `None` may be skipped.
     fn draw(&mut self, block: u64, bars: &[Option<f64>], scores: &mut [Lanes<f64>]) -> Result<()>;
 
+    /// From now on, let a score that reaches its bar be reported as anything that does.
+    fn settle_for_bars(&mut self) {}
+
+    /// Whether it can be shown, without replicates, that at most this share of them reach a bar.
+    fn is_rarer_than(&mut self, _share: f64, _score: usize, _bar: f64) -> bool {
+        false
+    }
+
     /// The digit counts of a block, for a null that was prepared for a single trader.
     fn counts(&mut self, block: u64) -> &[Lanes<u32>];
 
@@ -191,6 +199,9 @@ pub fn run(
 
 /// Run one trader's scores. While no replicate reaches the most extreme of them, that one has the
 /// smallest p-value whatever the others show, so they wait.
+///
+/// If less than one of all the replicates can be expected to reach it, they count as run. The p-value
+/// is then `stop_at` times the exact one or more, and running them would have changed it by a trifle.
 fn run_leader_first(
     null: &mut dyn Null,
     comparisons: &mut [Comparison],
@@ -202,6 +213,11 @@ fn run_leader_first(
     run(null, comparisons, &start, context)?;
     let unreached = comparisons.iter_mut().filter(|own| own.exceedances == 0);
     if let Some(leader) = unreached.min_by(|a, b| b.departure.total_cmp(&a.departure)) {
+        if leader.is_running(rule)
+            && null.is_rarer_than(1.0 / rule.until as f64, leader.score, leader.bar())
+        {
+            leader.replicates = rule.until;
+        }
         run(null, std::slice::from_mut(leader), &StoppingRule { stop_at: 1, ..*rule }, context)?;
         if leader.exceedances == 0 {
             return Ok(());
@@ -303,6 +319,9 @@ pub fn advance(
             // No more replicates than can bring the p-value down to its least.
             let enough = 2.0 * scores as f64 * rule.stop_at as f64 / samples[0].least_p;
             let rule = StoppingRule { until: rule.until.min(enough as u64), ..*rule };
+            if rule.critical_rank == 0 && members.len() == 1 {
+                null.settle_for_bars();
+            }
             if rule.open_ended && scores > 1 && members.len() == 1 {
                 run_leader_first(null.as_mut(), &mut comparisons, &rule, context)?;
             } else {

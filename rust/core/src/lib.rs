@@ -19,6 +19,7 @@ pub mod diagnostics;
 pub mod digits;
 pub mod driver;
 pub mod error;
+mod gallop;
 pub mod nulls;
 pub mod outside;
 pub mod pools;

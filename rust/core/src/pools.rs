@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use crate::by_trader::{Buckets, Columns};
 use crate::digits::{Digits, LeadTable, POWERS_OF_TEN};
 use crate::error::require;
+use crate::gallop::point_near;
 use crate::sampling::{GoodPicker, GoodWeights, Seed, below};
 use crate::{Context, Result};
 
@@ -21,10 +22,16 @@ impl Precision {
         Ok(Self { units_per_one: POWERS_OF_TEN[decimals] })
     }
 
+    /// What [`Self::units`] rounds down.
+    #[inline(always)]
+    fn before_rounding(self, price: f64, quantity: f64) -> f64 {
+        price * quantity * self.units_per_one + 0.5
+    }
+
     /// The value as a whole number of the smallest unit. It is at least one, and so has digits.
     #[inline(always)]
     fn units(self, price: f64, quantity: f64) -> f64 {
-        let units = price * quantity * self.units_per_one + 0.5;
+        let units = self.before_rounding(price, quantity);
         // The cast rounds down without the library call that `floor` is on the baseline target.
         if units < 9e15 { (units as i64).max(1) as f64 } else { units.min(1e300) }
     }
@@ -69,23 +76,33 @@ impl Pools {
     pub fn new(columns: Columns<'_>, goods: usize, context: &Context) -> Result<Self> {
         columns.validate()?;
         let buckets = Buckets::new(columns.goods, goods)?;
-        let quantity =
-            |row: usize| if columns.quantities[row] > 0.0 { columns.quantities[row] } else { 1.0 };
-        let pool = |item: &(dyn Fn(usize) -> f64 + Sync)| {
-            let sorted = |good: usize| {
-                context.check()?;
-                require(!buckets.rows(good).is_empty(), "every good needs a row")?;
-                let mut pool: Vec<f64> =
-                    buckets.rows(good).iter().map(|&row| item(row as usize)).collect();
-                pool.par_sort_unstable_by_key(|item| item.to_bits());
-                Ok(pool)
+        let pools = |good: usize| {
+            context.check()?;
+            require(!buckets.rows(good).is_empty(), "every good needs a row")?;
+            // A loop that does nothing but fetch lets many cache misses overlap.
+            let fetched = |column: &[f64]| -> Vec<f64> {
+                buckets.rows(good).iter().map(|&row| column[row as usize]).collect()
             };
-            (0..goods).into_par_iter().map(sorted).collect::<Result<_>>()
+            let (mut prices, mut quantities) =
+                (fetched(columns.values), fetched(columns.quantities));
+            for (price, quantity) in prices.iter_mut().zip(&mut quantities) {
+                *quantity = if *quantity > 0.0 { *quantity } else { 1.0 };
+                *price /= *quantity;
+            }
+            let sorted = |pool: Vec<f64>| -> Vec<f64> {
+                let mut bits: Vec<u64> = pool.into_iter().map(f64::to_bits).collect();
+                // The standard sort is the faster on one thread, and there are many goods to share.
+                if 2 * rayon::current_num_threads() * bits.len() > columns.values.len() {
+                    bits.par_sort_unstable();
+                } else {
+                    bits.sort_unstable();
+                }
+                bits.into_iter().map(f64::from_bits).collect()
+            };
+            Ok((sorted(prices), sorted(quantities)))
         };
-        Ok(Self {
-            prices: pool(&|row| columns.values[row] / quantity(row))?,
-            quantities: pool(&quantity)?,
-        })
+        let (prices, quantities) = (0..goods).into_par_iter().map(pools).collect::<Result<_>>()?;
+        Ok(Self { prices, quantities })
     }
 
     /// The exact digit law of price times quantity for every good, one law after another.
@@ -235,9 +252,9 @@ fn count_pairs(
         edges.skip_while(|edge| edge.1 <= smallest).take_while(|edge| edge.1 <= largest).collect();
     let pairs_under = |&(_, edge): &(usize, f64)| {
         context.check()?;
-        let (mut end, mut under) = (many.items.len(), 0);
+        let (mut end, mut under, whole) = (many.items.len(), 0, edge.ceil());
         for (i, &x) in few.items.iter().enumerate() {
-            end = gallop_down(&many.items[..end], |y| precision.units(x, y) < edge);
+            end = point_near(&many.items[..end], end, |&y| precision.before_rounding(x, y) < whole);
             under += few.weight(i) * many.before[end];
         }
         Ok(under)
@@ -255,16 +272,4 @@ fn count_pairs(
         counted = under;
     }
     Ok(pairs)
-}
-
-/// `partition_point`, for a point that is expected near the end.
-#[inline]
-fn gallop_down(items: &[f64], is_under: impl Fn(f64) -> bool) -> usize {
-    let (mut end, mut stride) = (items.len(), 1);
-    while end >= stride && !is_under(items[end - stride]) {
-        end -= stride;
-        stride *= 4;
-    }
-    let start = (end + 1).saturating_sub(stride);
-    start + items[start..end].partition_point(|&item| is_under(item))
 }

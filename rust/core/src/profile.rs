@@ -22,26 +22,23 @@ pub struct Habits {
 /// The habits of every trader.
 pub fn habits(by_trader: &ByTrader, context: &Context) -> Result<Vec<Habits>> {
     let table = LeadTable::double(2);
-    let habits = |seen: &mut hashbrown::HashMap<u64, (usize, bool)>, trader: usize| {
+    let habits = |trader: usize| {
         context.check()?;
         let (values, quantities, goods) =
             (by_trader.values(trader), by_trader.quantities(trader), by_trader.goods(trader));
-        let mut habits = Habits::default();
-        // Clearing costs as much as the map has room for, which one large trader would make a lot.
-        seen.clear();
-        seen.shrink_to(4 * values.len() + 512);
-        for (row, &value) in values.iter().enumerate() {
-            let (first, reused) = seen.entry(value.to_bits()).or_insert((row, false));
-            let differs = (quantities[*first].to_bits(), goods[*first])
-                != (quantities[row].to_bits(), goods[row]);
-            habits.round += u32::from(table.is_round(value));
-            habits.repeated += u32::from(*first != row);
-            habits.reused += u32::from(differs && !*reused);
-            *reused |= differs;
+        let (mut habits, mut is_reused) = (Habits::default(), false);
+        let kind = |row: usize| (quantities[row].to_bits(), goods[row]);
+        habits.round = values.iter().filter(|&&value| table.is_round(value)).count() as u32;
+        for row in 1..values.len() {
+            let is_repeat = values[row] == values[row - 1];
+            let differs = is_repeat && kind(row) != kind(row - 1);
+            habits.repeated += u32::from(is_repeat);
+            habits.reused += u32::from(differs & !is_reused);
+            is_reused = is_repeat & (is_reused | differs);
         }
         Ok(habits)
     };
-    (0..by_trader.traders()).into_par_iter().map_init(hashbrown::HashMap::new, habits).collect()
+    (0..by_trader.traders()).into_par_iter().map(habits).collect()
 }
 
 /// The weight of the values in each of 2^20 bins, which are the top bits of their floats.

@@ -1,5 +1,7 @@
 //! Distinct values that bunch just under a threshold.
 
+use std::f64::consts::SQRT_2;
+
 use rayon::prelude::*;
 
 use crate::by_trader::ByTrader;
@@ -57,6 +59,60 @@ fn binomial_tail(count: usize, trials: usize, chance: f64) -> f64 {
     tail.max(1e-300)
 }
 
+/// The edges of all thresholds' bands, in one increasing list.
+struct Edges {
+    /// Infinity comes last.
+    all: Vec<f64>,
+    /// The places in that list of each threshold's edges.
+    places: Vec<[usize; 6]>,
+    /// For each slot of floats from `first_slot` on, how many edges lie under it.
+    guide: Vec<u32>,
+    first_slot: u64,
+}
+
+/// Floats in one slot are within 0.4% of one another, so few slots hold an edge.
+fn slot(value: f64) -> u64 {
+    value.to_bits() >> 44
+}
+
+impl Edges {
+    fn new(thresholds: &[f64], powers: [f64; 6]) -> Self {
+        let own = |threshold: &f64| powers.map(|power| threshold * power);
+        let mut all: Vec<f64> = thresholds.iter().flat_map(own).collect();
+        all.sort_by(f64::total_cmp);
+        let place = |edge: f64| all.partition_point(|&other| other < edge);
+        let [first_slot, last_slot] =
+            [all.first(), all.last()].map(|own| own.map_or(0, |&edge| slot(edge)));
+        let guide = (first_slot..=last_slot)
+            .map(|at| all.partition_point(|&edge| slot(edge) < at) as u32)
+            .collect();
+        let places = thresholds.iter().map(|threshold| own(threshold).map(place)).collect();
+        all.push(f64::INFINITY);
+        Self { all, places, guide, first_slot }
+    }
+
+    fn under(&self, value: f64) -> usize {
+        let at = (slot(value).saturating_sub(self.first_slot) as usize).min(self.guide.len() - 1);
+        let first = self.guide[at] as usize;
+        first + self.all[first..].iter().take_while(|&&edge| edge < value).count()
+    }
+
+    /// Count the increasing `values` up to each edge that they span, after a 0 for the edges under
+    /// them all, whose number this gives.
+    fn rank(&self, values: &[f64], ranks: &mut Vec<u32>) -> usize {
+        let skipped = self.under(values[0]);
+        ranks.clear();
+        ranks.resize(self.under(values[values.len() - 1]) - skipped + 2, 0);
+        (1..).zip(values).for_each(|(rank, &value)| ranks[self.under(value) - skipped + 1] = rank);
+        let mut reached = 0u32;
+        for rank in ranks.iter_mut() {
+            reached = reached.max(*rank);
+            *rank = reached;
+        }
+        skipped
+    }
+}
+
 /// Test each trader at each of the increasing `thresholds`, keeping p-values up to `level`.
 pub fn search(
     by_trader: &ByTrader,
@@ -66,33 +122,42 @@ pub fn search(
 ) -> Result<Search> {
     let table = LeadTable::double(2);
     let powers = [FLANK + 2, 2, 1, 0, -1, -FLANK].map(|power| libm::pow(BAND, power.into()));
+    // Beside the upper flank, a value is in the band with a chance of one in five. The tail of such a
+    // binomial is at least the normal one (Slud 1977), so under this score it cannot reach the level.
+    let scores = (0..400).map(|step| f64::from(step) / 20.0);
+    let harmless =
+        scores.take_while(|z| libm::erfc(z / SQRT_2) > 2.0 * level).last().unwrap_or(0.0);
+    let edges = Edges::new(thresholds, powers);
     let empty = || Search { tested: vec![0; thresholds.len()], found: Vec::new() };
-    let of_trader = |(mut search, mut values): (Search, Vec<f64>), trader: usize| {
+    let of_trader = |(mut search, mut values, mut ranks): (Search, Vec<f64>, Vec<u32>),
+                     trader: usize| {
         context.check()?;
         values.clear();
         values.extend(by_trader.values(trader).iter().filter(|&&own| !table.is_list_price(own)));
-        values.sort_unstable_by_key(|own| own.to_bits());
         values.dedup();
         let (Some(&lowest), Some(&highest)) = (values.get(1), values.last()) else {
-            return Ok((search, values));
+            return Ok((search, values, ranks));
         };
         let first = thresholds.partition_point(|&own| own * powers[5] < lowest);
-        // The thresholds increase, so each edge only moves on.
-        let mut ends = [0; 6];
+        let skipped = edges.rank(&values, &mut ranks);
         for (at, &threshold) in thresholds.iter().enumerate().skip(first) {
             if threshold * powers[0] > highest {
                 break;
             }
-            for (end, power) in ends.iter_mut().zip(powers) {
-                *end += values[*end..].iter().take_while(|&&own| own <= threshold * power).count();
-            }
+            let ends = edges.places[at].map(|place| {
+                ranks[(place + 1).saturating_sub(skipped).min(ranks.len() - 1)] as usize
+            });
             // The band next to the one under test is left out, since the fraud may reach into it.
             let (below, under, above) = (ends[1] - ends[0], ends[3] - ends[2], ends[5] - ends[3]);
             if under + below.min(above) < FEWEST {
                 continue;
             }
             search.tested[at] += 1;
-            if under < 3 || 2 * under < below.max(above) {
+            let (excess, variance) = (
+                f64::from(FLANK) * under as f64 - above as f64,
+                f64::from(FLANK) * (under + above) as f64,
+            );
+            if under < 3 || 2 * under < below.max(above) || excess < harmless * variance.sqrt() {
                 continue;
             }
             // Values that rise towards a cap may be twice as dense under it without any bunching.
@@ -119,12 +184,12 @@ pub fn search(
                 });
             }
         }
-        Ok((search, values))
+        Ok((search, values, ranks))
     };
     (0..by_trader.traders())
         .into_par_iter()
-        .try_fold(|| (empty(), Vec::new()), of_trader)
-        .map(|outcome| outcome.map(|(search, _)| search))
+        .try_fold(|| (empty(), Vec::new(), Vec::new()), of_trader)
+        .map(|outcome| outcome.map(|(search, ..)| search))
         .try_reduce(empty, |mut all, mut own| {
             all.tested.iter_mut().zip(own.tested).for_each(|(sum, count)| *sum += count);
             all.found.append(&mut own.found);

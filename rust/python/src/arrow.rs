@@ -112,8 +112,7 @@ impl TextsBuilder {
 #[inline]
 pub(crate) fn inline_view(chunk: &StringViewArray, row: usize) -> Option<ShortKey> {
     let view = chunk.views()[row];
-    (view as u32 <= 12 && chunk.is_valid(row))
-        .then(|| [0, 32, 64, 96].map(|shift| (view >> shift) as u32))
+    (view as u32 <= 12 && chunk.is_valid(row)).then_some(view)
 }
 
 /// A null reads as empty text.

@@ -18,7 +18,7 @@ const PIECE: usize = 1 << 20;
 
 /// Decodes a file in the encoding that its first text outside ASCII shows.
 #[pyclass(module = "newcomb._core")]
-pub(crate) struct Decoder(encoding_rs::Decoder);
+pub(crate) struct Decoder(encoding_rs::Decoder, Vec<u8>);
 
 #[pymethods]
 impl Decoder {
@@ -27,7 +27,7 @@ impl Decoder {
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
         detector.feed(sample, false);
         // The decoder itself heeds a byte order mark.
-        Self(detector.guess(None, Utf8Detection::Allow).new_decoder())
+        Self(detector.guess(None, Utf8Detection::Allow).new_decoder(), Vec::new())
     }
 
     #[getter]
@@ -43,9 +43,13 @@ impl Decoder {
         is_last: bool,
     ) -> PyResult<Bound<'py, PyBytes>> {
         let room = self.0.max_utf8_buffer_length_without_replacement(bytes.len());
-        let mut text = vec![0; room.unwrap_or_default()];
+        // The room is for three times the text. Fresh memory costs nothing until it is written to.
+        if let Some(room) = room.filter(|&room| room > self.1.len()) {
+            self.1 = vec![0; room + 64];
+        }
+        let Self(decoder, text) = self;
         let (outcome, _, written) =
-            py.detach(|| self.0.decode_to_utf8_without_replacement(bytes, &mut text, is_last));
+            py.detach(|| decoder.decode_to_utf8_without_replacement(bytes, text, is_last));
         let text = PyBytes::new(py, &text[..written]);
         match outcome {
             DecoderResult::InputEmpty => Ok(text),

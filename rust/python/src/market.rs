@@ -88,7 +88,9 @@ impl PyByTrader {
 
     fn rows<'py>(&self, py: Python<'py>, trader: usize) -> PyResult<Array1<'py, u32>> {
         self.0.check(&[trader]).map_err(raise)?;
-        Ok(PyArray1::from_slice(py, self.0.buckets.rows(trader)))
+        let mut rows = self.0.buckets.rows(trader).to_vec();
+        rows.sort_unstable();
+        Ok(rows.into_pyarray(py))
     }
 
     fn distinct<'py>(

@@ -299,18 +299,17 @@ pub(crate) fn screen_prices<'py>(
     let (found, singles) = run(py, |context| {
         let goods = Buckets::new(goods, count)?;
         let found = prices::screen(&items, &goods, items.traders.0, sources, &tallies, context)?;
-        let singles: Vec<Single> =
-            found.unusual.par_iter().map(|own| Single::from(&own.1)).collect();
+        let singles: Vec<Single> = found.low.par_iter().map(|own| Single::from(&own.1)).collect();
         Ok((found, singles))
     })?;
     Ok(Screened {
         tallies: (0..)
             .zip(Tallies::NAMES)
-            .map(|(at, name)| (name, PyArray1::from_iter(py, tallies.column(at))))
+            .map(|(at, name)| (name, tallies.column(at).into_pyarray(py)))
             .collect(),
         scale: Tallies::SCALE,
-        rows: found.unusual.iter().map(|own| own.0).collect::<Vec<_>>().into_pyarray(py),
-        is_borrowed: PyArray1::from_iter(py, found.unusual.iter().map(|own| own.2)),
+        rows: found.low.iter().map(|own| own.0).collect::<Vec<_>>().into_pyarray(py),
+        is_borrowed: PyArray1::from_iter(py, found.low.iter().map(|own| own.2)),
         appraisals: Appraisals::new(py, &singles)?,
         falls: Falls {
             after: found.falls.iter().map(|own| own.after).collect(),

@@ -1,7 +1,10 @@
 //! Columns of text as codes, hashes and orders.
 
 use arrow_array::StringViewArray;
-use newcomb_core::text::{Labels, ShortKey, ranks, spelling_key, stable_hash, tidy, without_time};
+use newcomb_core::Context;
+use newcomb_core::text::{
+    Labels, SLICE, ShortKey, ranks, spelling_key, stable_hash, tidy, without_time,
+};
 use numpy::{Element, IntoPyArray, PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -10,7 +13,7 @@ use regex::Regex;
 
 use crate::arrow::{Texts, cell, cells, inline_view, length, parts, text_chunks};
 use crate::convert::Array1;
-use crate::job::run;
+use crate::job::{pass, raise, run};
 
 /// Numbers the distinct texts of a column, batch after batch.
 #[pyclass(name = "Labels", module = "newcomb._core")]
@@ -28,11 +31,16 @@ impl PyLabels {
         let codes = PyArray1::zeros(series.py(), length(&chunks), false);
         let mut writer = codes.readwrite();
         let parts = parts(&chunks, writer.as_slice_mut()?);
-        run(series.py(), |context| {
+        let encode = |context: &Context| {
             chunks.iter().zip(parts).try_for_each(|(chunk, codes)| {
                 self.0.encode(|row| label(cell(chunk, row)), |row| key(chunk, row), codes, context)
             })
-        })?;
+        };
+        if length(&chunks) <= SLICE {
+            pass(series.py(), 0, || encode(&Context::default()))?.map_err(raise)?;
+        } else {
+            run(series.py(), encode)?;
+        }
         Ok(codes)
     }
 }
@@ -61,13 +69,21 @@ impl PyLabels {
     }
 }
 
+fn in_turn(chunks: &[StringViewArray]) -> impl Iterator<Item = &str> {
+    chunks.iter().flatten().map(Option::unwrap_or_default)
+}
+
 fn mapped<'py, T: Element + Send>(
     series: &Bound<'py, PyAny>,
     map: impl Fn(&str) -> T + Sync + Send,
 ) -> PyResult<Array1<'py, T>> {
     let chunks = text_chunks(series)?;
-    Ok(run(series.py(), |_| Ok(cells(&chunks).map(map).collect::<Vec<_>>()))?
-        .into_pyarray(series.py()))
+    let all: Vec<T> = if length(&chunks) <= SLICE {
+        pass(series.py(), 0, || in_turn(&chunks).map(map).collect())?
+    } else {
+        run(series.py(), |_| Ok(cells(&chunks).map(map).collect()))?
+    };
+    Ok(all.into_pyarray(series.py()))
 }
 
 #[pyfunction]
@@ -113,11 +129,8 @@ impl Pattern {
     fn found_in<'py>(&self, series: &Bound<'py, PyAny>) -> PyResult<Array1<'py, bool>> {
         let chunks = text_chunks(series)?;
         // On one thread, since threads would contend for the matcher's cache.
-        let found = run(series.py(), |_| {
-            let texts = chunks.iter().flatten().map(Option::unwrap_or_default);
-            Ok(texts.map(|text| self.0.is_match(text)).collect::<Vec<_>>())
-        })?;
-        Ok(found.into_pyarray(series.py()))
+        let found = || in_turn(&chunks).map(|text| self.0.is_match(text)).collect::<Vec<_>>();
+        Ok(pass(series.py(), 16 * length(&chunks), found)?.into_pyarray(series.py()))
     }
 }
 

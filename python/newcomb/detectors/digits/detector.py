@@ -288,9 +288,7 @@ class DigitDetector(LearnsByTest, Detector[object], DigitSettings):
             ),
             nullable("digits", spread(concluded.digits), pl.Int64),
             nullable("departure", spread(concluded.departure)),
-            pl.Series(
-                "replicates", spread(comparisons.replicates.max(axis=1), filler=0).astype(np.int64)
-            ),
+            pl.Series("replicates", spread(comparisons.most_replicates, filler=0).astype(np.int64)),
         ]
 
     def evidence(self, case: Case, state: object) -> DigitEvidence:

@@ -42,10 +42,8 @@ def rounds(
     """
     scores = comparisons.p_values.shape[1]
     while True:
-        weighted = np.where(
-            counted, comparisons.combined_p / weights, np.inf + comparisons.combined_p
-        )
-        done = comparisons.replicates.max(axis=1)
+        p_values, done = comparisons.combined_p, comparisons.most_replicates
+        weighted = np.where(counted, p_values / weights, np.inf + p_values)
         running = comparisons.unsettled & counted & (done < limits.SEQUENTIAL_REPLICATES)
         if not (short := running & (q_values(weighted) > rate)).any():
             return

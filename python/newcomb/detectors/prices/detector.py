@@ -12,7 +12,6 @@ from newcomb.base import portable
 from newcomb.base.arrays import (
     Array,
     Floats,
-    Ints,
     joined,
     nullable,
     nulls,
@@ -33,10 +32,7 @@ from newcomb.detectors.findings import KEYS, Exhibit, Findings, Overview
 from newcomb.detectors.interface import Detector, Split
 from newcomb.detectors.prices import showing
 from newcomb.detectors.prices.comparables import (
-    ERROR,
-    LOW,
     NO_GOOD,
-    VERDICTS,
     appraised,
     comparable_rows,
     index_of,
@@ -116,13 +112,12 @@ class PriceDetector(Detector[Market | None], PriceSettings):
         found = _core.screen_prices(
             items_of(part.rows), goods.codes, len(goods.names), own, reference
         )
-        verdicts, owners = found["appraisals"]["verdict"], part.traders.codes[found["rows"]]
-        low, size = np.flatnonzero(verdicts == VERDICTS.index(LOW)), len(part.traders.names)
-        rows = self._low_rows(part, found, low)
+        owners, size = part.traders.codes[found["rows"]], len(part.traders.names)
+        rows = self._low_rows(part, found)
         # Money is summed in whole units of the market's precision, which is exact in any order.
         units = {
             name: np.bincount(
-                owners[low],
+                owners,
                 np.nan_to_num(rows[name].to_numpy() * 10.0**part.decimals).round(),
                 size,
             )
@@ -133,10 +128,7 @@ class PriceDetector(Detector[Market | None], PriceSettings):
             name: own / (found["scale"] if name in _SCALED else 1)
             for name, own in found["tallies"].items()
         }
-        counts = {
-            "low": np.bincount(owners[low], minlength=size),
-            "errors": np.bincount(owners[verdicts == VERDICTS.index(ERROR)], minlength=size),
-        }
+        counts = {"low": np.bincount(owners, minlength=size)}
         sums = (
             pl.Series(name, own.astype(np.float64))
             for name, own in (tallies | counts | units).items()
@@ -146,33 +138,30 @@ class PriceDetector(Detector[Market | None], PriceSettings):
                 [part.traders.names.alias("trader"), *sums, *_steepest_falls(part, found)]
             ),
             rows=rows,
-            evidence=_comparables(part, state, found, low, rows["value_gap"].to_numpy()),
+            evidence=_comparables(part, state, found, rows["value_gap"].to_numpy()),
         )
 
-    def _low_rows(self, part: Market, found: "_Screened", low: Ints) -> pl.DataFrame:
-        places = found["rows"][low]
-        rows, values, measures = (
-            part.rows.to_frame(places),
-            part.values[found["rows"]],
-            part.quantities[found["rows"]],
-        )
-        figures = take(appraised(found["appraisals"], values, measures, part.decimals), low)
-        rates = np.full(len(low), np.nan if self.duty_rate is None else self.duty_rate)
+    def _low_rows(self, part: Market, found: "_Screened") -> pl.DataFrame:
+        places = found["rows"]
+        rows = part.rows.to_frame(places)
+        values, measures = part.values[places], part.quantities[places]
+        figures = appraised(found["appraisals"], values, measures, part.decimals)
+        rates = np.full(len(places), np.nan if self.duty_rate is None else self.duty_rate)
         if "duty" in rows:
-            rates = np.where(np.isnan(own := rows["duty"].to_numpy() / values[low]), rates, own)
+            rates = np.where(np.isnan(own := rows["duty"].to_numpy() / values), rates, own)
         duty = [
             nullable("duty_at_risk", (figures["value_gap"].to_numpy() * rates).round(part.decimals))
         ]
-        units = np.where(np.isnan(own := part.rows.quantity[places]), measures[low], own)
+        units = np.where(np.isnan(own := part.rows.quantity[places]), measures, own)
         rows = joined(
             rows,
-            pl.Series("unit_price", values[low] / units),
+            pl.Series("unit_price", values / units),
             pl.Series("reference_price", figures["reference_value"].to_numpy() / units),
             *without(figures, "price_verdict"),
             *(duty if "duty" in rows or self.duty_rate is not None else []),
         )
         first = (
-            rows[name] if name in rows else nulls(len(low), dtype).alias(name)
+            rows[name] if name in rows else nulls(len(places), dtype).alias(name)
             for name, dtype in LOW_ROW_SCHEMA.items()
         )
         return joined(pl.DataFrame(list(first)), *without(rows, "by", "currency"))
@@ -262,14 +251,14 @@ def _steepest_falls(part: Market, found: "_Screened") -> pl.DataFrame:
 
 
 def _comparables(
-    part: Market, reference: Market | None, found: "_Screened", low: Ints, gaps: Floats
+    part: Market, reference: Market | None, found: "_Screened", gaps: Floats
 ) -> pl.DataFrame:
     """List the comparables of each trader's low rows with the largest gaps."""
     places = found["rows"]
-    owners = part.traders.codes[places[low]]
-    order = np.lexsort((part.rows.numbers["row"][places[low]], -gaps, owners))
-    ranks = np.arange(len(low)) - np.searchsorted(owners[order], owners[order])
-    chosen, frames = low[order[ranks < _EXPLAINED_ROWS]], []
+    owners = part.traders.codes[places]
+    order = np.lexsort((part.rows.numbers["row"][places], -gaps, owners))
+    ranks = np.arange(len(places)) - np.searchsorted(owners[order], owners[order])
+    chosen, frames = order[ranks < _EXPLAINED_ROWS], []
     for peers, is_borrowed in ((part, False), (reference, True)):
         if peers is not None:
             own = chosen[found["is_borrowed"][chosen] == is_borrowed]

@@ -64,15 +64,8 @@ impl Digits {
     /// How many of a few finite, non-zero values fall in each cell. [`Tally`] takes any column.
     pub fn count(self, values: &[f64]) -> Vec<u32> {
         let table = LeadTable::double(self.width());
-        self.count_leads(values.iter().map(|&value| table.lead(value)))
-    }
-
-    /// The same for values whose first [`Self::width`] digits are known.
-    #[inline]
-    pub(crate) fn count_leads(self, leads: impl Iterator<Item = usize>) -> Vec<u32> {
-        let all = self::leads(self.width());
-        let mut by_lead = vec![0; all.end];
-        leads.for_each(|lead| by_lead[lead] += 1);
+        let (all, mut by_lead) = (leads(self.width()), [0; 1000]);
+        values.iter().for_each(|&value| by_lead[table.lead(value)] += 1);
         self.fold(&by_lead[all])
     }
 

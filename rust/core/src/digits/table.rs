@@ -2,6 +2,8 @@
 
 use std::sync::OnceLock;
 
+use fearless_simd::{Level, dispatch};
+
 use super::decimal::{Decimal, leading};
 
 const MANTISSA_BITS: u32 = 52;
@@ -16,14 +18,29 @@ const SMALLEST: u64 = (1023 - BINADES / 2) << MANTISSA_BITS;
 /// A slot is narrower than any digit cell, so it holds at most one decimal boundary. Its entry is
 /// the lead at the slot's start, above the distance from that boundary to the slot's end: adding
 /// the float's remaining bits carries into the lead exactly when the float reaches the boundary.
+/// The slot's own bits are taken off beforehand, so that the whole float can be added.
 #[derive(Debug)]
 pub struct LeadTable {
+    /// By the last bits of each slot's number.
     entries: Vec<u64>,
     low_bits: u32,
     width: u32,
     /// The lead after 99 or 999, which stands for the start of the next decade.
     overflow: usize,
     single: bool,
+}
+
+/// Zero for the bits of a positive float that the tables cover.
+#[inline(always)]
+fn outside(bits: u64) -> u64 {
+    bits.wrapping_sub(SMALLEST) / (BINADES << MANTISSA_BITS)
+}
+
+/// The lead of such a float, which may be a table's `overflow`.
+#[inline(always)]
+fn look_up(entries: &[u64], low_bits: u32, bits: u64) -> usize {
+    (entries[(bits >> low_bits) as usize & (entries.len() - 1)].wrapping_add(bits) >> low_bits)
+        as usize
 }
 
 impl LeadTable {
@@ -55,50 +72,50 @@ impl LeadTable {
             })
             .peekable();
         let (slot_width, mut lead) = (1u64 << low_bits, 0);
-        let entries = (0..BINADES << (MANTISSA_BITS - low_bits))
+        let mut entries: Vec<u64> = (0..BINADES << (MANTISSA_BITS - low_bits))
             .map(|slot| {
                 let start = SMALLEST + slot * slot_width;
                 while let Some((reached, _)) = boundaries.next_if(|&(_, bits)| bits <= start) {
                     lead = reached;
                 }
                 let next = boundaries.peek().expect("the decades do not end").1;
-                (lead << low_bits) + (start + slot_width).saturating_sub(next)
+                ((lead << low_bits) + (start + slot_width).saturating_sub(next)).wrapping_sub(start)
             })
             .collect();
+        let first = (SMALLEST >> low_bits) as usize % entries.len();
+        entries.rotate_right(first);
         Self { entries, low_bits, width, overflow: 10usize.pow(width), single }
     }
 
     /// The leading digits of the magnitude, or 0 for zero, NaN and infinity.
     #[inline(always)]
     pub fn lead(&self, value: f64) -> usize {
-        match self.look_up(value.abs(), self.low_bits) {
-            Some(lead) if lead == self.overflow => self.overflow / 10,
-            Some(lead) => lead,
-            None => self.printed_lead(value.abs()),
+        let bits = value.abs().to_bits();
+        match look_up(&self.entries, self.low_bits, bits) {
+            _ if outside(bits) != 0 => self.printed_lead(value.abs()),
+            lead if lead == self.overflow => self.overflow / 10,
+            lead => lead,
         }
-    }
-
-    /// The lead of a positive value within the table, which may be the `overflow`.
-    #[inline(always)]
-    fn look_up(&self, value: f64, low_bits: u32) -> Option<usize> {
-        let bits = value.to_bits();
-        let entry = self.entries.get((bits.wrapping_sub(SMALLEST) >> low_bits) as usize)?;
-        Some(((entry + (bits & ((1 << low_bits) - 1))) >> low_bits) as usize)
     }
 
     /// Count the pairs of ordinary positive floats, which nearly all are, and pass on the `others`.
     pub(super) fn count_pairs(&self, values: &[f64], mut others: impl FnMut(f64)) -> [u32; 100] {
+        let (runs, rest) = values.as_chunks::<16>();
         // Four histograms in turn, so that a run of equal digits does not wait on one counter.
-        let mut seen = [[0u32; 256]; 4];
-        let (eights, rest) = values.as_chunks::<8>();
-        for eight in eights {
-            for (at, &value) in eight.iter().enumerate() {
-                match self.look_up(value, MANTISSA_BITS - PAIR_BITS) {
-                    Some(lead) => seen[at % 4][lead % 256] += 1,
-                    None => others(value),
+        let seen = dispatch!(Level::new(), _ => {
+            let (mut seen, entries) = ([[0u32; 256]; 4], &self.entries[..(BINADES << PAIR_BITS) as usize]);
+            for run in runs {
+                let lead = |value: f64| look_up(entries, MANTISSA_BITS - PAIR_BITS, value.to_bits()) % 256;
+                if run.iter().fold(0, |any, value| any | outside(value.to_bits())) == 0 {
+                    (0..run.len()).for_each(|at| seen[at % 4][lead(run[at])] += 1);
+                    continue;
+                }
+                for &value in run {
+                    if outside(value.to_bits()) == 0 { seen[0][lead(value)] += 1 } else { others(value) }
                 }
             }
-        }
+            seen
+        });
         rest.iter().copied().for_each(others);
         let total = |lead: usize| seen.iter().map(|own| own[lead]).sum::<u32>();
         std::array::from_fn(|lead| total(lead) + if lead == 10 { total(100) } else { 0 })

@@ -84,10 +84,15 @@ pub(crate) fn peak(counts: &[u32], law: &[f64]) -> (u32, f64) {
         (f64::from(counts[cell]) - size * law[cell]).max(0.0).powi(2)
             / (2.0 * size * law[cell]).max(1e-300)
     };
+    // Starting from the highest ceiling, few of the others need a look.
+    let ceilings: Vec<f64> = (0..counts.len()).map(ceiling).collect();
+    let highest = ceilings.iter().fold(0.0, |most, &own| if own > most { own } else { most });
+    let ratio = |cell: usize| excess_ratio(counts[cell], size * law[cell]);
+    let floor = ceilings.iter().position(|&own| own == highest).map_or(0.0, ratio);
     let mut best = (0, 0.0);
-    for cell in 0..counts.len() {
-        if ceiling(cell) > best.1 {
-            let ratio = excess_ratio(counts[cell], size * law[cell]);
+    for cell in (0..counts.len()).filter(|&cell| ceilings[cell] >= floor) {
+        if ceilings[cell] > best.1 {
+            let ratio = ratio(cell);
             best = if ratio > best.1 { (cell as u32, ratio) } else { best };
         }
     }

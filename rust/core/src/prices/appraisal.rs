@@ -63,57 +63,78 @@ pub(super) struct Estimate {
     pub(super) peers: u8,
 }
 
-/// Neighbours in order of price, each with its weight.
+/// A neighbour, with its weight.
+#[derive(Clone, Copy, Default)]
+struct Peer {
+    price: f32,
+    weight: f32,
+    unlike: f32,
+    trader: u32,
+}
+
+/// Neighbours in order of price.
 #[derive(Default)]
-pub(super) struct Weighed(Vec<(Neighbour, f32)>);
+pub(super) struct Weighed {
+    peers: [Peer; PEERS + 1],
+    count: usize,
+}
 
 impl Weighed {
     pub(super) fn set(&mut self, found: &[Neighbour]) {
-        self.0.clear();
         // Distances are measured from the second nearest, since the nearest may be the trader's own.
         let near = found.get(1).or(found.first()).map_or(0.0, |own| own.distance);
-        self.0.extend(
-            found.iter().map(|own| (*own, libm::expf((near - own.distance).clamp(-30.0, 30.0)))),
-        );
-        self.0.sort_by(|a, b| a.0.price.total_cmp(&b.0.price));
+        let mut prices = [f32::INFINITY; 16];
+        prices.iter_mut().zip(found).for_each(|(price, own)| *price = own.price);
+        self.count = found.len();
+        for (at, &Neighbour { distance, price, unlike, trader, .. }) in found.iter().enumerate() {
+            // Counting those that come before it takes no branch, as sorting would.
+            let is_before =
+                |other: usize| (prices[other] < price) | (prices[other] == price) & (other < at);
+            let rank: u32 = (0..prices.len()).map(|other| u32::from(is_before(other))).sum();
+            let weight = libm::expf((near - distance).clamp(-30.0, 30.0));
+            self.peers[rank as usize] = Peer { price, weight, unlike, trader };
+        }
     }
 
     /// Estimate without one trader. No trader gets over half of the weight.
     pub(super) fn estimate(&self, without: u32) -> Estimate {
-        let peers = || self.0.iter().filter(|own| own.0.trader != without);
-        let (count, total, heaviest) = peers()
-            .fold((0, 0.0, 0.0f32), |(count, total, heaviest), own| {
-                (count + 1, total + own.1, heaviest.max(own.1))
-            });
+        let (mut peers, mut count) = (self.peers, 0);
+        for own in &self.peers[..self.count] {
+            peers[count] = *own;
+            count += usize::from(own.trader != without);
+        }
         if count == 0 {
             return Estimate::default();
         }
-        let rest: f32 = if 2.0 * heaviest > total {
-            peers().map(|own| own.1).filter(|&own| own < heaviest).sum()
-        } else {
-            total
-        };
-        let most = if rest > 0.0 { rest.min(heaviest) } else { heaviest };
-        let total: f32 = peers().map(|own| own.1.min(most)).sum();
-        // The mean of the middle 30% of the weight is as robust as the median, and steadier.
-        let (mut reached, mut price) = (0.0, 0.0);
-        let middle = |weight: f32| (weight / total).clamp(0.35, 0.65);
-        for (own, weight) in peers() {
-            price += own.price * (middle(reached + weight.min(most)) - middle(reached)) / 0.3;
-            reached += weight.min(most);
+        let peers = &mut peers[..count];
+        let sum = |peers: &[Peer], of: &dyn Fn(&Peer) -> f32| peers.iter().map(of).sum::<f32>();
+        let mut total = sum(peers, &|own| own.weight);
+        let heaviest =
+            peers.iter().fold(0.0, |most, own| if own.weight > most { own.weight } else { most });
+        if 2.0 * heaviest > total {
+            let rest = sum(peers, &|own| if own.weight < heaviest { own.weight } else { 0.0 });
+            if rest > 0.0 {
+                peers.iter_mut().for_each(|own| own.weight = own.weight.min(rest));
+                total = sum(peers, &|own| own.weight);
+            }
         }
-        let deviation: f32 =
-            peers().map(|(own, weight)| (own.price - price).abs() * weight.min(most)).sum();
+        // The mean of the middle 30% of the weight is as robust as the median, and steadier.
+        let (mut reached, mut before, mut price) = (0.0, 0.35, 0.0);
+        for own in &*peers {
+            reached += own.weight;
+            let middle = (reached / total).clamp(0.35, 0.65);
+            price += own.price * (middle - std::mem::replace(&mut before, middle)) / 0.3;
+        }
+        let deviation = sum(peers, &|own| (own.price - price).abs() * own.weight);
         let spread = (deviation / total + LEAST_SPREAD) * (1.0 + 1.5 / count as f32);
-        let unlike =
-            peers().map(|(own, weight)| own.unlike * weight.min(most)).sum::<f32>() / total;
+        let unlike = sum(peers, &|own| own.unlike * own.weight) / total;
         Estimate { price, spread, unlike, peers: count as u8 }
     }
 }
 
 /// Whom an estimate leaves out: the row's own trader if it was found, or else the farthest.
 pub(super) fn left_out(found: &[Neighbour], trader: u32) -> u32 {
-    let is_own_found = found.iter().any(|own| own.trader == trader);
+    let is_own_found = found.iter().fold(false, |any, own| any | (own.trader == trader));
     found.get(PEERS).filter(|_| !is_own_found).map_or(trader, |farthest| farthest.trader)
 }
 

@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 use rayon::prelude::*;
 
-use super::search::{Entry, Features, Texts};
+use super::search::{Entry, Features};
+use super::texts::Texts;
 use super::{Item, Items, words};
 use crate::context::PIECE;
 use crate::text::stable_hash;

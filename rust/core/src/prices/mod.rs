@@ -4,6 +4,7 @@ mod appraisal;
 mod entries;
 mod good;
 mod search;
+mod texts;
 mod traders;
 mod words;
 
@@ -77,13 +78,13 @@ pub struct Sources<'a> {
 /// What a screen keeps of a market's prices.
 #[derive(Default)]
 pub struct Screened {
-    /// The rows that are low, high or probable errors, and whether the reference priced each.
-    pub unusual: Vec<(u32, Appraisal, bool)>,
+    /// The rows that are low, and whether the reference priced each.
+    pub low: Vec<(u32, Appraisal, bool)>,
     /// The falls from a trader's own earlier prices.
     pub falls: Vec<Fall>,
 }
 
-/// Appraise every row, add it to its trader's tallies, and keep the unusual ones.
+/// Appraise every row, add it to its trader's tallies, and keep the low ones.
 pub fn screen(
     items: &dyn Items,
     goods: &Buckets,
@@ -110,7 +111,7 @@ pub fn screen(
     (0..goods.groups()).into_par_iter().map(of_good).try_reduce(
         Screened::default,
         |mut all, mut own| {
-            all.unusual.append(&mut own.unusual);
+            all.low.append(&mut own.low);
             all.falls.append(&mut own.falls);
             Ok(all)
         },

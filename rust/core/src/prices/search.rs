@@ -5,16 +5,16 @@
 //! grow with the good. Each list holds a trader at most once for each size and year, so that a
 //! prolific trader cannot fill it.
 
-use hashbrown::HashMap;
-use rayon::prelude::*;
-
+use super::texts::{Lists, Query, Texts, Vectors};
 use super::{Item, words};
+use crate::gallop::point_near;
 
 /// How many traders a reference rests on. One more is found, in case the row's own is among them.
 pub(super) const PEERS: usize = 12;
 const RAREST_TERMS: usize = 6;
 const REACH: usize = 7;
 const FARTHEST_REACH: usize = 400;
+const CURSORS: usize = 1 << 14;
 
 /// The distance for descriptions with no word in common.
 const DESCRIPTION: f32 = 5.0;
@@ -113,54 +113,13 @@ pub(super) struct Entry {
     pub(super) row: u32,
 }
 
-/// Lists laid end to end.
-#[derive(Default)]
-pub(super) struct Lists<T> {
-    items: Vec<T>,
-    ends: Vec<u32>,
-}
-
-impl<T> Lists<T> {
-    #[inline]
-    pub(super) fn get(&self, at: u32) -> &[T] {
-        let start = at.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
-        &self.items[start as usize..self.ends[at as usize] as usize]
-    }
-}
-
-/// The words of a good's distinct descriptions.
-#[derive(Default)]
-pub(super) struct Texts {
-    terms: HashMap<u32, u32>,
-    words: Lists<u32>,
-}
-
-impl Texts {
-    fn term(&mut self, hash: u32) -> u32 {
-        let next = self.terms.len() as u32;
-        *self.terms.entry(hash).or_insert(next)
-    }
-
-    /// Add a description, as the hashes of its words.
-    pub(super) fn add(&mut self, hashes: &[u32]) {
-        for &hash in hashes {
-            let term = self.term(hash);
-            self.words.items.push(term);
-        }
-        self.words.ends.push(self.words.items.len() as u32);
-    }
-}
-
 /// A good's rows, ready to be searched.
 pub(super) struct Search {
     pub(super) entries: Vec<Entry>,
     texts: Texts,
-    /// How many traders use each term, and the square of its weight.
+    /// How many traders use each term.
     users: Vec<u32>,
-    weights: Vec<f32>,
-    strange_weight: f32,
-    /// One over the length of each description's vector.
-    scales: Vec<f32>,
+    vectors: Vectors,
     /// The place and the number of some entries, for each term and then for all.
     lists: Lists<(u32, u32)>,
     traders: u32,
@@ -186,8 +145,9 @@ pub(super) struct Scratch {
     strange: usize,
     hashes: Vec<u32>,
     rarest: Vec<(u32, u32)>,
-    /// The weight of each of the query's words, and 0 for the other terms.
-    dense: Vec<f32>,
+    query: Query,
+    /// Where each list was last entered. Queries mostly come in order, so the next is near.
+    cursors: Vec<[u32; 2]>,
     /// Each candidate's entry, and how unlike its description is.
     seen: Vec<(u32, f32)>,
     /// For each trader, the distance and the number of its nearest candidate, as one ordered key.
@@ -196,6 +156,11 @@ pub(super) struct Scratch {
     met: Vec<u64>,
     /// The nearest first.
     pub(super) found: Vec<Neighbour>,
+}
+
+/// A term of one trader is mostly a serial number, and one of all traders says nothing.
+fn is_telling(users: u32, traders: u32) -> bool {
+    users > 1 && users < traders
 }
 
 impl Search {
@@ -211,59 +176,53 @@ impl Search {
             terms.extend_from_slice(texts.words.get(entry.text));
             terms.extend(entry.features.terms().map(|hash| texts.term(hash)));
         };
-        // For each term and for all rows: the traders who use it, the last of them, and its last slot.
-        let (mut users, mut last) = (Vec::new(), Vec::<(u32, u32, i16)>::new());
-        let (mut terms, mut postings, mut is_listed) =
-            (Vec::new(), Vec::new(), vec![false; entries.len()]);
-        let mut last_of_all = (u32::MAX, 0, 0);
+        // For each term: the traders who use it, the length of its list, and its last slot.
+        let (mut uses, mut terms) = (Vec::<(u32, u32, (u32, u32, i16))>::new(), Vec::new());
+        // For each entry, a bit for each of its terms in whose list it goes, and one for that of all.
+        const IN_ALL: u64 = 1 << 63;
+        let (mut listed, mut last_of_all) = (vec![0; entries.len()], (u32::MAX, 0, 0));
         for &at in by_trader {
             let entry = &entries[at as usize];
             let slot = (entry.trader, entry.features.place >> 2, entry.features.month / 12);
-            is_listed[at as usize] = std::mem::replace(&mut last_of_all, slot) != slot;
+            let mut bits = IN_ALL * u64::from(std::mem::replace(&mut last_of_all, slot) != slot);
             own_terms(&mut texts, entry, &mut terms);
-            users.resize(texts.terms.len(), 0u32);
-            last.resize(texts.terms.len(), (u32::MAX, 0, 0));
-            for &term in &terms {
-                let before = std::mem::replace(&mut last[term as usize], slot);
-                users[term as usize] += u32::from(before.0 != slot.0);
-                if before != slot {
-                    postings.push((at, term));
-                }
+            uses.resize(texts.terms.len(), (0, 0, (u32::MAX, 0, 0)));
+            for (bit, &term) in terms.iter().enumerate() {
+                let (users, length, last) = &mut uses[term as usize];
+                *users += u32::from(last.0 != slot.0);
+                *length += u32::from(*last != slot);
+                bits |= u64::from(std::mem::replace(last, slot) != slot) << bit;
             }
+            listed[at as usize] = bits;
         }
-        let weight = |users: u32| (libm::logf((traders + 1) as f32 / users as f32) + 0.3).powi(2);
-        let weights: Vec<f32> = users.iter().map(|&own| weight(own.max(1))).collect();
-        let scale = |text: u32| {
-            let words = texts.words.get(text).iter();
-            1.0 / words.map(|&word| weights[word as usize]).sum::<f32>().max(1e-9).sqrt()
-        };
-        let scales = (0..texts.words.ends.len() as u32).map(scale).collect();
-        let mut lists = Lists::<(u32, u32)>::default();
-        let mut next = vec![0; users.len()];
-        postings.iter().for_each(|&(_, term)| next[term as usize] += 1);
-        let mut total = 0;
-        for start in &mut next {
-            total += std::mem::replace(start, total);
+        let users: Vec<u32> = uses.iter().map(|own| own.0).collect();
+        let (mut lists, mut next, mut total) = (Lists::default(), Vec::new(), 0);
+        for (users, length, _) in uses {
+            let is_wanted = is_telling(users, traders);
+            next.push(if is_wanted { total } else { u32::MAX });
+            total += length * u32::from(is_wanted);
             lists.ends.push(total);
         }
-        lists.items = vec![(0, 0); postings.len()];
-        for (at, term) in postings {
-            lists.items[next[term as usize] as usize] = (entries[at as usize].features.place, at);
-            next[term as usize] += 1;
+        let mut last = total as usize;
+        total += listed.iter().filter(|&bits| bits & IN_ALL > 0).count() as u32;
+        lists.ends.push(total);
+        lists.items = vec![(0, 0); total as usize];
+        for ((at, entry), bits) in (0..).zip(&entries).zip(listed).filter(|own| own.1 > 0) {
+            own_terms(&mut texts, entry, &mut terms);
+            for (bit, &term) in terms.iter().enumerate() {
+                let next = &mut next[term as usize];
+                if bits >> bit & 1 > 0 && *next != u32::MAX {
+                    lists.items[*next as usize] = (entry.features.place, at);
+                    *next += 1;
+                }
+            }
+            if bits & IN_ALL > 0 {
+                lists.items[last] = (entry.features.place, at);
+                last += 1;
+            }
         }
-        let (mut rest, mut start) = (&mut lists.items[..], 0);
-        let each = lists.ends.iter().map(|&end| {
-            let length = end - std::mem::replace(&mut start, end);
-            rest.split_off_mut(..length as usize).expect("the lists end with their items")
-        });
-        let each: Vec<_> = each.filter(|list| list.len() > 1).collect();
-        each.into_par_iter()
-            .with_min_len(64)
-            .for_each(|list| list.sort_unstable_by_key(|own| own.1));
-        let listed = (0..).zip(&entries).filter(|own| is_listed[own.0 as usize]);
-        lists.items.extend(listed.map(|(at, entry)| (entry.features.place, at)));
-        lists.ends.push(lists.items.len() as u32);
-        Self { entries, texts, users, weights, strange_weight: weight(1), scales, lists, traders }
+        let vectors = Vectors::new(&texts.words, &users, traders);
+        Self { entries, texts, users, vectors, lists, traders }
     }
 
     /// Make one of the good's own descriptions the query's.
@@ -300,60 +259,58 @@ impl Search {
 
     /// Find the nearest row of each of the nearest traders, the query's own perhaps among them.
     pub(super) fn nearest(&self, features: &Features, scratch: &mut Scratch) {
-        let Scratch { words, strange, rarest, dense, seen, best, met, found, .. } = scratch;
-        dense.resize(dense.len().max(self.weights.len()), 0.0);
-        words.iter().for_each(|&word| dense[word as usize] = self.weights[word as usize]);
-        let length = words.iter().map(|&word| dense[word as usize]).sum::<f32>()
-            + *strange as f32 * self.strange_weight;
-        let scale = if length > 0.0 { 1.0 / length.sqrt() } else { 0.0 };
+        let Scratch { words, strange, rarest, query, cursors, seen, best, met, found, .. } =
+            scratch;
+        self.vectors.ask(words, *strange, query);
         let traits = features.terms().filter_map(|hash| self.texts.terms.get(&hash).copied());
         rarest.clear();
         rarest.extend(
             words.iter().copied().chain(traits).map(|term| (self.users[term as usize], term)),
         );
-        // A term of one trader is mostly a serial number, and one of all traders says nothing.
-        rarest.retain(|own| own.0 > 1 && own.0 < self.traders);
+        rarest.retain(|own| is_telling(own.0, self.traders));
         rarest.sort_by_key(|own| own.0);
         rarest.truncate(RAREST_TERMS);
         best.resize(best.len().max(self.traders as usize), u64::MAX);
         met.resize(RAREST_TERMS * 2 * REACH + FARTHEST_REACH, 0);
+        cursors.resize(cursors.len().max(CURSORS.min(self.users.len() + 1)), [0; 2]);
         seen.clear();
-        let mut traders = 0;
-        // Nothing here branches on a distance, which no processor could predict.
-        let mut consider = |&(_, at): &(u32, u32)| {
-            let entry = &self.entries[at as usize];
-            let mut unlike = 0.0;
-            if scale > 0.0 {
-                let theirs = self.texts.words.get(entry.text).iter();
-                let shared: f32 = theirs.map(|&word| dense[word as usize]).sum();
-                unlike = (1.0 - shared * scale * self.scales[entry.text as usize]).max(0.0);
-            }
-            let distance = features.distance(&entry.features) + DESCRIPTION * unlike;
-            let best = &mut best[entry.trader as usize];
-            met[traders] = entry.trader.into();
-            traders += usize::from(*best == u64::MAX);
-            *best = (*best).min(u64::from(distance.to_bits()) << 32 | seen.len() as u64);
-            seen.push((at, unlike));
-            traders
-        };
-        let everything = self.users.len() as u32;
+        let (everything, mut low, mut high) = (self.users.len() as u32, 0, 0);
         for term in rarest.iter().map(|own| own.1).chain([everything]) {
-            let list = self.lists.get(term);
-            let [first, last] =
-                [0, 1].map(|step| list.partition_point(|own| own.0 < features.place + step));
-            let mut low = ((first + last) / 2)
+            let (list, cursor) = (self.lists.get(term), &mut cursors[term as usize % CURSORS]);
+            let first = point_near(list, cursor[0] as usize, |own| own.0 < features.place);
+            let last =
+                point_near(list, first.max(cursor[1] as usize), |own| own.0 <= features.place);
+            *cursor = [first as u32, last as u32];
+            low = ((first + last) / 2)
                 .saturating_sub(REACH)
                 .min(list.len().saturating_sub(2 * REACH));
-            let mut high = list.len().min(low + 2 * REACH);
-            let mut traders = list[low..high].iter().fold(0, |_, own| consider(own));
+            high = list.len().min(low + 2 * REACH);
+            seen.extend(list[low..high].iter().map(|own| (own.1, 0.0)));
+        }
+        let (list, mut traders, mut considered) = (self.lists.get(everything), 0, 0);
+        loop {
+            self.vectors
+                .compare(query, &mut seen[considered..], |&at| self.entries[at as usize].text);
+            // Nothing here branches on a distance, which no processor could predict.
+            for &(at, unlike) in &seen[considered..] {
+                let entry = &self.entries[at as usize];
+                let distance = features.distance(&entry.features) + DESCRIPTION * unlike;
+                let best = &mut best[entry.trader as usize];
+                met[traders] = entry.trader.into();
+                traders += usize::from(*best == u64::MAX);
+                *best = (*best).min(u64::from(distance.to_bits()) << 32 | considered as u64);
+                considered += 1;
+            }
             // Among all rows, the search goes on until it has its traders.
-            while term == everything
-                && traders <= PEERS
-                && high - low < list.len().min(FARTHEST_REACH)
-            {
+            let room = list.len().min(FARTHEST_REACH).saturating_sub(high - low);
+            let lacking = (PEERS + 1).saturating_sub(traders).min(room);
+            if lacking == 0 {
+                break;
+            }
+            for _ in 0..lacking {
                 let is_down = high == list.len() || (low > 0 && (high - low) % 2 == 1);
                 (low, high) = if is_down { (low - 1, high) } else { (low, high + 1) };
-                traders = consider(&list[if is_down { low } else { high - 1 }]);
+                seen.push((list[if is_down { low } else { high - 1 }].1, 0.0));
             }
         }
         let mut keys = &mut met[..traders];
@@ -370,6 +327,5 @@ impl Search {
             let price = price - HEFT_DISCOUNT * features.heavier_than(&theirs).unwrap_or(0.0);
             Neighbour { distance: f32::from_bits((key >> 32) as u32), unlike, price, trader, row }
         }));
-        words.iter().for_each(|&word| dense[word as usize] = 0.0);
     }
 }

@@ -1,6 +1,6 @@
 //! What a good's rows say of each of its traders.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rayon::prelude::*;
 
@@ -15,27 +15,54 @@ const FEWEST_DAYS: usize = 3;
 /// Beyond a factor of three, unlike goods are as likely as false prices.
 const FARTHEST: f32 = 1.1;
 
+/// The traders that one task goes through.
+const TASK: usize = 512;
+
 /// Sums for each trader, in whole numbers, so that the order of the goods cannot change them.
-pub struct Tallies(Vec<[AtomicI64; Self::NAMES.len()]>);
+pub struct Tallies(Mutex<Vec<Sums>>);
+
+type Sums = [i64; Tallies::NAMES.len()];
 
 impl Tallies {
-    /// The rows with a reference, those under their range, and the value of the first.
+    /// The rows with a reference, those under their range, the probable errors, and the value of
+    /// the first.
     /// Then, in units of 1/[`Self::SCALE`]: the sum of the shares of the reference at which a row
     /// would be low, and the precision of the trader's price level, alone, times that level, and
     /// times that level within its bounds.
-    pub const NAMES: [&str; 7] =
-        ["compared", "under", "priced_value", "low_from", "precision", "level", "bounded"];
+    pub const NAMES: [&str; 8] = [
+        "compared",
+        "under",
+        "errors",
+        "priced_value",
+        "low_from",
+        "precision",
+        "level",
+        "bounded",
+    ];
     /// See [`Self::NAMES`].
     pub const SCALE: f32 = 65_536.0;
 
     /// Tallies of zero.
     pub fn new(traders: usize) -> Self {
-        Self((0..traders).map(|_| Default::default()).collect())
+        Self(Mutex::new(vec![Sums::default(); traders]))
     }
 
     /// One of the sums, for every trader.
-    pub fn column(&self, at: usize) -> impl Iterator<Item = i64> {
-        self.0.iter().map(move |own| own[at].load(Relaxed))
+    pub fn column(&self, at: usize) -> Vec<i64> {
+        self.locked().iter().map(|own| own[at]).collect()
+    }
+
+    fn locked(&self) -> MutexGuard<'_, Vec<Sums>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Add to many traders at once, so that the waits for memory overlap.
+    fn add(&self, codes: &[u32], sums: &[Sums]) {
+        let mut totals = self.locked();
+        for (&code, own) in codes.iter().zip(sums) {
+            let totals = totals[code as usize].iter_mut();
+            totals.zip(own).for_each(|(total, own)| *total = total.wrapping_add(*own));
+        }
     }
 }
 
@@ -71,10 +98,8 @@ pub(super) fn tally(
 ) -> Result<()> {
     let code =
         |trader| traders[good.search.entries[good.by_trader.rows(trader)[0] as usize].row as usize];
-    let codes: Vec<u32> = (0..good.by_trader.groups()).map(code).collect();
-    let of_trader = |(mut screened, mut steps): (Screened, Vec<Step>), trader: usize| {
-        context.check()?;
-        let (own, mut sums) = (good.by_trader.rows(trader), [0i64; Tallies::NAMES.len()]);
+    let of_trader = |trader: usize, screened: &mut Screened, steps: &mut Vec<Step>| {
+        let (own, mut sums) = (good.by_trader.rows(trader), Sums::default());
         steps.clear();
         // A trader's repeated rows are neighbours, and have the same range.
         let mut latest = (f32::NAN, 0);
@@ -90,15 +115,16 @@ pub(super) fn tally(
                 sums[0] += 1;
                 sums[1] +=
                     i64::from(off < -appraisal.half_width && appraisal.verdict != Verdict::Error);
-                sums[2] = sums[2].saturating_add(good.whole_values[at]);
+                sums[2] += i64::from(appraisal.verdict == Verdict::Error);
+                sums[3] = sums[3].saturating_add(good.whole_values[at]);
                 let from = appraisal.unusual_from();
                 if from != latest.0 {
                     latest = (from, (Tallies::SCALE * libm::expf(-from)) as i64);
                 }
-                sums[3] += latest.1;
-                if appraisal.verdict != Verdict::Usual {
+                sums[4] += latest.1;
+                if appraisal.verdict == Verdict::Low {
                     let whole = borrowed.unwrap_or_else(|| good.appraise(&item()));
-                    screened.unusual.push((entry.row, whole, borrowed.is_some()));
+                    screened.low.push((entry.row, whole, borrowed.is_some()));
                 }
             }
             let step = Step {
@@ -114,27 +140,29 @@ pub(super) fn tally(
                 steps.push(Step { off: entry.price, series: entry.text + 1, ..step });
             }
         }
-        if let Some((level, precision)) = price_level(&steps) {
+        if let Some((level, precision)) = price_level(steps) {
             let weighted = [1.0, level, level.clamp(-FARTHEST, FARTHEST)];
-            sums[4..]
+            sums[5..]
                 .copy_from_slice(&weighted.map(|own| (Tallies::SCALE * precision * own) as i64));
         }
         let first = &good.search.entries[own[0] as usize];
-        let totals = &tallies.0[codes[trader] as usize];
-        totals
-            .iter()
-            .zip(sums)
-            .filter(|own| own.1 != 0)
-            .for_each(|(total, own)| _ = total.fetch_add(own, Relaxed));
         if steps.len() >= 2 * FEWEST_DAYS && first.features.is_dated() {
-            screened.falls.extend(falls(&steps, items));
+            screened.falls.extend(falls(steps, items));
         }
-        Ok((screened, steps))
+        sums
     };
-    let each = (0..good.by_trader.groups()).into_par_iter().with_min_len(512);
-    let parts = each.try_fold(Default::default, of_trader).collect::<Result<Vec<_>>>()?;
-    for (mut own, _) in parts {
-        screened.unusual.append(&mut own.unusual);
+    let count = good.by_trader.groups();
+    let task = |first: usize| {
+        context.check()?;
+        let (mut screened, mut steps) = (Screened::default(), Vec::new());
+        let each = first..count.min(first + TASK);
+        let codes: Vec<u32> = each.clone().map(code).collect();
+        let sums: Vec<Sums> = each.map(|own| of_trader(own, &mut screened, &mut steps)).collect();
+        tallies.add(&codes, &sums);
+        Ok(screened)
+    };
+    for mut own in (0..count).into_par_iter().step_by(TASK).map(task).collect::<Result<Vec<_>>>()? {
+        screened.low.append(&mut own.low);
         screened.falls.append(&mut own.falls);
     }
     Ok(())

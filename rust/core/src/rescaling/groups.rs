@@ -53,7 +53,8 @@ struct Outline {
 }
 
 impl Grouping {
-    /// Thin and group a trader's rows. Quantities are positive, or NaN where there is none.
+    /// Thin and group a trader's rows, in increasing order of value. Quantities are positive, or
+    /// NaN where there is none.
     pub fn new(values: &[f64], quantities: &[f64]) -> Self {
         let mut grouping = Self::by_quantity(values, quantities);
         grouping.merge_tight();
@@ -62,23 +63,20 @@ impl Grouping {
     }
 
     fn by_quantity(values: &[f64], quantities: &[f64]) -> Self {
-        // Positive floats order as their bits do, with NaN last.
-        let mut rows: Vec<u128> = values
-            .iter()
-            .zip(quantities)
-            .map(|(v, q)| u128::from(v.to_bits()) << 64 | u128::from(q.abs().to_bits()))
-            .collect();
-        rows.sort_unstable();
-        rows.dedup_by_key(|row| *row >> 64);
+        let mut rows: Vec<(f64, f64)> =
+            values.iter().copied().zip(quantities.iter().map(|own| own.abs())).collect();
+        // Of equal values, the one with the least quantity stays.
+        rows.dedup_by(|later, kept| {
+            let is_repeat = later.0 == kept.0;
+            kept.1 = if is_repeat { kept.1.min(later.1) } else { kept.1 };
+            is_repeat
+        });
         let table = LeadTable::double(2);
-        let rows = rows
-            .iter()
-            .map(|&row| (f64::from_bits((row >> 64) as u64), f64::from_bits(row as u64)));
         // Whole cents under 1.00 are round too, but a trader of mostly such goods has nothing else.
         let is_few_cents = |price: f64| {
             price < 0.995 && (100.0 * price - (100.0 * price + 0.5) as i64 as f64).abs() < 1e-6
         };
-        let cheap = rows.clone().filter(|row| is_few_cents(row.0 / row.1)).count();
+        let cheap = rows.iter().filter(|row| is_few_cents(row.0 / row.1)).count();
         let has_others = 2 * cheap < rows.len();
         let knows_the_grid = |&(value, quantity): &(f64, f64)| {
             let price = value / quantity;
@@ -86,16 +84,16 @@ impl Grouping {
                 || table.is_cent_under_round(price)
                 || (cheap > 0 && has_others && is_few_cents(price))
         };
-        let (values, quantities): (Vec<f64>, Vec<f64>) =
-            rows.filter(|row| !knows_the_grid(row)).unzip();
+        rows.retain(|row| !knows_the_grid(row));
+        let (values, quantities): (Vec<f64>, Vec<f64>) = rows.into_iter().unzip();
         let octaves: Vec<u32> = quantities.iter().map(|own| (own.to_bits() >> 52) as u32).collect();
         const NO_QUANTITY: u32 = 0x7FF;
         let lowest = octaves.iter().copied().min().unwrap_or(0);
         let labels: Vec<u32> = octaves
-            .iter()
-            .map(|&octave| if octave == NO_QUANTITY { 0 } else { octave - lowest + 1 })
+            .into_iter()
+            .map(|octave| if octave == NO_QUANTITY { 0 } else { octave - lowest + 1 })
             .collect();
-        let groups = labels.iter().max().map_or(0, |&label| label as usize + 1);
+        let groups = labels.iter().fold(0, |most, &label| most.max(label + 1)) as usize;
         Self {
             logs: values.iter().map(|&value| libm::log10(value)).collect(),
             values,
@@ -140,9 +138,9 @@ impl Grouping {
         for (at, one) in tight.iter().enumerate() {
             for other in &tight[..at] {
                 let gap = one.median - other.median;
-                let lots = libm::log10(one.quantity / other.quantity);
+                let lots = || libm::log10(one.quantity / other.quantity);
                 // Across decades, only a tenfold lot explains the same digits.
-                if gap.abs() < NEAR || (off_decade(gap) < NEAR && (lots - gap).abs() < NEAR) {
+                if gap.abs() < NEAR || (off_decade(gap) < NEAR && (lots() - gap).abs() < NEAR) {
                     let (from, to) = (heads[one.group], heads[other.group]);
                     heads.iter_mut().filter(|head| **head == from).for_each(|head| *head = to);
                 }

@@ -4,6 +4,7 @@
 //! random factor, so that clusters stay clusters. The null is exact if the groups' scales are
 //! independent and uniform. The grouping is a heuristic, validated by measurement only.
 
+mod bound;
 mod grid;
 mod groups;
 mod harmonics;

@@ -5,6 +5,7 @@
 use fearless_simd::{Level, Simd, dispatch, prelude::*};
 
 use super::Grouping;
+use super::bound::is_rarer_than;
 use super::grid::{GRID, Grid, Group, PAIRS, SLOT_BITS, SLOTS};
 use super::harmonics::uniform_weights;
 use super::tables::{Count, Table};
@@ -27,6 +28,8 @@ struct Spike {
     bar: f64,
     /// The largest count of each cell that stays under the bar, which spares most logarithms.
     harmless: [u32; PADDED],
+    /// Whether the scores over the bar are wanted, and not only which replicates have one.
+    is_measured: bool,
 }
 
 /// Whether the ratio for an excess is under a bar. Bounds that need no logarithm mostly say.
@@ -43,6 +46,10 @@ fn is_under(count: u32, expected: f64, bar: f64) -> bool {
 }
 
 impl Spike {
+    fn new(size: u32) -> Self {
+        Self { size, bar: 0.0, harmless: [0; PADDED], is_measured: true }
+    }
+
     fn set_bar(&mut self, bar: f64) {
         if bar == self.bar {
             return;
@@ -73,6 +80,15 @@ impl Spike {
 
     #[inline(always)]
     fn of_block(&self, grid: &Grid, counts: &[Lanes<u32>; 128]) -> Lanes<f64> {
+        if !self.is_measured {
+            let mut excesses = [0; LANES];
+            for cell in 0..PAIRS {
+                for lane in 0..LANES {
+                    excesses[lane] |= counts[cell][lane].saturating_sub(self.harmless[cell]);
+                }
+            }
+            return excesses.map(|own| if own > 0 { f64::INFINITY } else { 0.0 });
+        }
         let mut scores = [0.0f64; LANES];
         for cell in 0..PAIRS {
             let mut harmful = 0u32;
@@ -106,7 +122,9 @@ impl Spike {
                 for cell in 0..PADDED {
                     harmful |= counts[cell] > harmless[cell];
                 }
-                if harmful {
+                if !self.is_measured {
+                    scores[lane] = if harmful { f64::INFINITY } else { 0.0 };
+                } else if harmful {
                     scores[lane] = (0..PAIRS)
                         .map(|cell| self.term(grid, cell, counts[cell].into()))
                         .fold(0.0, f64::max);
@@ -190,7 +208,7 @@ impl RescalingNull {
             seed,
             level,
             counts: Box::new([[0; LANES]; 128]),
-            spike: Spike { size, bar: 0.0, harmless: [0; PADDED] },
+            spike: Spike::new(size),
             uniform_table: None,
             count_tables: match size {
                 ..=0xFF => Width::Byte(CountTables::default()),
@@ -330,10 +348,8 @@ impl RescalingNull {
         let (grid, groups, shifts) = (&*GRID, &self.groups, &self.shifts);
         let edges = &grid.starts[..PAIRS];
         if bars[UNIFORM].is_some() {
-            let table = self
-                .uniform_table
-                .get_or_insert_with(|| Table::of_sums(groups, edges, &self.uniform_weights));
-            scores[UNIFORM] = table.totals(shifts);
+            scores[UNIFORM] =
+                summed(&mut self.uniform_table, groups, &self.uniform_weights).totals(shifts);
         }
         if bars[SPIKE].is_some() {
             scores[SPIKE] = with_tables!(&mut self.count_tables, |tables| self.spike.of_table(
@@ -348,6 +364,14 @@ impl RescalingNull {
             scores[OVERALL] = self.overall(&first);
         }
     }
+}
+
+fn summed<'a>(
+    table: &'a mut Option<Table<f64>>,
+    groups: &[Group],
+    weights: &[f64],
+) -> &'a Table<f64> {
+    table.get_or_insert_with(|| Table::of_sums(groups, &GRID.starts[..PAIRS], weights))
 }
 
 /// `get_or_insert_with`, without a closure that would be compiled for the baseline target.
@@ -381,6 +405,29 @@ impl Null for RescalingNull {
         Ok(())
     }
 
+    fn settle_for_bars(&mut self) {
+        self.spike.is_measured = false;
+    }
+
+    fn is_rarer_than(&mut self, share: f64, score: usize, bar: f64) -> bool {
+        let (groups, edges) = (&self.groups, &GRID.starts[..PAIRS]);
+        match score {
+            UNIFORM => {
+                let table = summed(&mut self.uniform_table, groups, &self.uniform_weights);
+                is_rarer_than(share, table, |&sum, _| sum as f32, [bar as f32])
+            }
+            SPIKE if bar > 0.0 => {
+                self.spike.set_bar(bar);
+                let bars = self.spike.harmless.map(|count| count as f32 + 1.0);
+                dispatch!(self.level, _ => with_tables!(&mut self.count_tables, |tables| {
+                    let table = built(&mut tables.pairs, groups, edges);
+                    is_rarer_than(share, table, |row, cell| row[cell] as i32 as f32, bars)
+                }))
+            }
+            _ => false,
+        }
+    }
+
     fn counts(&mut self, block: u64) -> &[Lanes<u32>] {
         dispatch!(self.level, simd => self.shift(simd, block));
         self.move_values(&GRID);
@@ -394,15 +441,66 @@ mod tests {
 
     use super::*;
 
+    /// A trader of whose values the first `invented` start with 47.
+    fn null_of(size: u64, invented: u64) -> RescalingNull {
+        let mut rng = Seed(size).rng();
+        let row = |at| {
+            let quantity = libm::exp(rng.random_range(0.0..7.0));
+            let honest: f64 = quantity * rng.random_range(1.0..40.0);
+            let decade = libm::exp10(libm::log10(honest).floor());
+            (if at < invented { decade * rng.random_range(4.7..4.8) } else { honest }, quantity)
+        };
+        let mut rows: Vec<(f64, f64)> = (0..size).map(row).collect();
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (values, quantities): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
+        RescalingNull::new(&Grouping::new(&values, &quantities), Seed(1), Level::new())
+    }
+
+    #[test]
+    fn no_score_is_shown_to_be_rarer_than_it_is() {
+        const BLOCKS: usize = 10_000;
+        for (size, invented) in [(12, 0), (60, 20), (300, 0), (300, 100), (4_000, 100)] {
+            let (mut null, mut all) =
+                (null_of(size, invented), [Vec::new(), Vec::new(), Vec::new()]);
+            for block in 0..BLOCKS as u64 {
+                let mut scores = [[0.0; LANES]; 3];
+                null.draw(block, &[None, Some(f64::MIN), Some(6.0)], &mut scores).unwrap();
+                all.iter_mut().zip(scores).for_each(|(all, own)| all.extend(own));
+            }
+            for score in [UNIFORM, SPIKE] {
+                all[score].sort_by(|a, b| b.total_cmp(a));
+                // The 20th highest is reached by over half of its share, but for a chance of 0.4%.
+                let (bar, share) = (all[score][19], 10.0 / (BLOCKS * LANES) as f64);
+                assert!(!null.is_rarer_than(share, score, bar), "{size} values, score {score}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_gross_spike_is_shown_to_be_rare() {
+        let mut null = null_of(300, 100);
+        let observed = null.observe().1[SPIKE].observed;
+        assert!(null.is_rarer_than(1e-6, SPIKE, observed));
+    }
+
+    #[test]
+    fn settling_for_bars_keeps_which_replicates_reach_them() {
+        let (mut measured, mut brief) = (null_of(200, 0), null_of(200, 0));
+        brief.settle_for_bars();
+        for block in 0..50 {
+            let [exact, quick] = [&mut measured, &mut brief].map(|null| {
+                let mut scores = [[0.0; LANES]; 3];
+                null.draw(block, &[None, None, Some(3.0)], &mut scores).unwrap();
+                scores[SPIKE].map(|score| score >= 3.0)
+            });
+            assert_eq!(exact, quick);
+        }
+    }
+
     #[test]
     fn tables_give_the_scores_of_moving_each_value() {
         for size in [1, 7, 200, 300, 5_000, 80_000] {
-            let mut rng = Seed(size).rng();
-            let quantities: Vec<f64> = (0..size).map(|_| rng.random_range(1.0..500.0)).collect();
-            let values: Vec<f64> =
-                quantities.iter().map(|q| q * rng.random_range(1.0..40.0)).collect();
-            let mut null =
-                RescalingNull::new(&Grouping::new(&values, &quantities), Seed(1), Level::new());
+            let mut null = null_of(size, 0);
             let bars = [Some(f64::NEG_INFINITY); 3];
             for block in 0..20 {
                 let (mut moved, mut tabulated) = ([[0.0; LANES]; 3], [[1.0; LANES]; 3]);
@@ -418,7 +516,7 @@ mod tests {
     fn harmless_counts_are_the_largest_under_the_bar() {
         for (size, bar) in [(50, 0.3), (200, 4.0), (200, 400.0), (100_000, 2.5), (100_000, 9_000.0)]
         {
-            let mut spike = Spike { size, bar: 0.0, harmless: [0; PADDED] };
+            let mut spike = Spike::new(size);
             spike.set_bar(bar);
             for cell in 0..PAIRS {
                 let expected = f64::from(size) * GRID.benford[cell];

@@ -32,6 +32,12 @@ pub(super) struct Table<Row> {
 }
 
 impl<Row: Copy> Table<Row> {
+    /// The rows of each group.
+    pub(super) fn groups(&self) -> Vec<&[Row]> {
+        let ends = self.starts.iter().skip(1).copied().chain([self.rows.len()]);
+        self.starts.iter().zip(ends).map(|(&start, end)| &self.rows[start..end - 1]).collect()
+    }
+
     /// Tabulate from the few moments at which a value crosses into the next cell.
     ///
     /// `edges` holds each cell's first slot. `enter` adds values to a cell of a row, `leave` takes

@@ -41,6 +41,8 @@ pub(super) struct Bins {
     /// The number of each value's bin.
     numbers: Vec<i64>,
     pub(super) counts: Vec<f64>,
+    /// The bins that hold any value.
+    pub(super) filled: Vec<usize>,
     pub(super) widths: Vec<f64>,
     /// Each bin's middle, from -1 to 1.
     pub(super) places: Vec<f64>,
@@ -67,14 +69,15 @@ impl Bins {
         let mut bins = Self {
             first,
             values: kept.to_vec(),
+            filled: numbers.chunk_by(|a, b| a == b).map(|run| (run[0] - first) as usize).collect(),
             numbers,
             counts: vec![0.0; (last - first + 1) as usize],
             widths: Vec::new(),
             places: Vec::new(),
         };
         bins.numbers.iter().for_each(|&own| bins.counts[(own - first) as usize] += 1.0);
-        let width = |at| DECADE.edges[bins.within(at) + 1] - DECADE.edges[bins.within(at)];
-        bins.widths = (0..bins.len()).map(width).collect();
+        let widths = DECADE.edges.windows(2).map(|ends| ends[1] - ends[0]).cycle();
+        bins.widths = widths.skip(bins.within(0)).take(bins.len()).collect();
         let (span, mut edge) = (bins.widths.iter().sum::<f64>(), 0.0);
         for width in &bins.widths {
             bins.places.push((2.0 * edge + width) / span - 1.0);

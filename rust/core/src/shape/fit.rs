@@ -1,6 +1,6 @@
 //! A Poisson regression of binned counts: a cubic in the logarithm, plus some invented values.
 
-use std::f64::consts::{LN_2, LOG2_E};
+use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
@@ -76,6 +76,32 @@ fn exp(power: f64) -> f64 {
         series = series * rest + 1.0 / factorial;
     }
     series * f64::from_bits(shifted.to_bits().wrapping_add(1023) << 52)
+}
+
+/// The logarithm of a positive, normal number, to 12 digits. It has no branch either.
+#[inline(always)]
+fn ln(number: f64) -> f64 {
+    const TWO_TO_52: f64 = (1u64 << 52) as f64;
+    // The rest is from the root of a half to the root of 2.
+    let exponent = number.to_bits().wrapping_add(1f64.to_bits() - FRAC_1_SQRT_2.to_bits()) >> 52;
+    let rest = f64::from_bits(number.to_bits().wrapping_sub(exponent.wrapping_sub(1023) << 52));
+    let ratio = (rest - 1.0) / (rest + 1.0);
+    let mut series = 1.0 / 13.0;
+    for odd in [11.0, 9.0, 7.0, 5.0, 3.0, 1.0] {
+        series = series * (ratio * ratio) + 1.0 / odd;
+    }
+    (f64::from_bits(TWO_TO_52.to_bits() | exponent) - (TWO_TO_52 + 1023.0)) * LN_2
+        + 2.0 * ratio * series
+}
+
+/// Sums are kept in this many lanes on any processor, so that they vectorise and yet agree.
+const WIDTH: usize = 4;
+
+/// The lanes of a column from `first` on, with zeros beyond its end.
+#[inline(always)]
+fn lanes(column: &[f64], first: usize) -> [f64; WIDTH] {
+    let padded = || std::array::from_fn(|lane| column.get(first + lane).copied().unwrap_or(0.0));
+    column[first..].first_chunk().copied().unwrap_or_else(padded)
 }
 
 impl Fit {
@@ -157,9 +183,9 @@ impl Fit {
     }
 
     /// Set `expected` from the coefficients, and give the regression's penalised log likelihood.
-    fn evaluate(&mut self, bins: &Bins, exposed: &[usize]) -> f64 {
+    fn evaluate(&mut self, bins: &Bins) -> f64 {
         let share = self.coefficients[SHARE];
-        let mut likelihood = -share * self.term.unseen
+        let penalty = -share * self.term.unseen
             - RIDGE / 2.0 * self.coefficients[1..SHARE].iter().map(|own| own * own).sum::<f64>();
         let (own, size) = (self.coefficients, bins.len());
         let (places, widths) = (&bins.places[..size], &bins.widths[..size]);
@@ -170,23 +196,31 @@ impl Fit {
             expected[at] = widths[at] * exp(log) + share * invented[at];
         });
         self.crowds.iter().for_each(|crowd| self.expected[crowd.clone()].fill(0.0));
-        for &at in exposed {
-            let expected = self.expected[at];
-            likelihood -= expected;
-            if bins.counts[at] > 0.0 {
-                likelihood += bins.counts[at] * libm::log(expected / bins.widths[at]);
+        let sums = dispatch!(Level::new(), _ => {
+            let mut sums = [0.0; WIDTH];
+            for first in (0..size).step_by(WIDTH) {
+                let expected = lanes(&self.expected, first);
+                (0..WIDTH).for_each(|lane| sums[lane] -= expected[lane]);
             }
-        }
-        likelihood
+            for filled in bins.filled.chunks(WIDTH) {
+                let (mut counts, mut densities) = ([0.0; WIDTH], [0.0; WIDTH]);
+                for (lane, &at) in filled.iter().enumerate() {
+                    (counts[lane], densities[lane]) = (bins.counts[at], self.expected[at] / widths[at]);
+                }
+                for lane in 0..WIDTH {
+                    sums[lane] += counts[lane] * ln(if densities[lane] > 0.0 { densities[lane] } else { 1.0 });
+                }
+            }
+            sums
+        });
+        penalty + sums.iter().sum::<f64>()
     }
 
     /// Fisher's scoring, with steps that are halved until they gain.
     fn maximise(&mut self, bins: &Bins) {
-        let exposed: Vec<usize> =
-            (0..bins.len()).filter(|at| !self.crowds.iter().any(|own| own.contains(at))).collect();
-        let mut likelihood = self.evaluate(bins, &exposed);
+        let mut likelihood = self.evaluate(bins);
         for _ in 0..40 {
-            let (step, promise) = self.newton_step(bins, &exposed);
+            let (step, promise) = self.newton_step(bins);
             // Less than this changes no decision.
             if promise.is_nan() || promise < 0.05 {
                 break;
@@ -196,7 +230,7 @@ impl Fit {
                 let share = 0.5f64.powi(halvings);
                 self.coefficients = std::array::from_fn(|term| start[term] + share * step[term]);
                 self.coefficients[SHARE] = self.coefficients[SHARE].max(start[SHARE] / 10.0);
-                Some(self.evaluate(bins, &exposed)).filter(|&reached| reached > likelihood)
+                Some(self.evaluate(bins)).filter(|&reached| reached > likelihood)
             });
             let Some(reached) = reached else { break };
             likelihood = reached;
@@ -213,23 +247,46 @@ impl Fit {
         self.likelihood = likelihood + self.crowds.iter().map(of_crowd).sum::<f64>();
     }
 
-    /// The step, and the gain that it promises.
-    fn newton_step(&self, bins: &Bins, exposed: &[usize]) -> ([f64; TERMS], f64) {
-        let mut gradient = self.coefficients.map(|own| -RIDGE * own);
-        (gradient[0], gradient[SHARE]) = (0.0, -self.term.unseen);
-        let mut curvature = [[0.0; TERMS]; TERMS];
-        for &at in exposed {
-            let (expected, invented) = (self.expected[at], self.term.counts[at]);
-            let honest = 1.0 - self.coefficients[SHARE] * invented / expected;
-            let [a, b, c, d] = powers(bins.places[at]).map(|power| power * honest);
-            let regressors = [a, b, c, d, (invented / expected).min(1e6)];
+    /// The bins' part in the gradient, and in the upper triangle of the curvature.
+    #[inline(always)]
+    fn derivatives(&self, bins: &Bins) -> ([f64; TERMS], [[f64; TERMS]; TERMS]) {
+        let (mut slopes, mut bends) = ([[0.0; WIDTH]; TERMS], [[[0.0; WIDTH]; TERMS]; TERMS]);
+        for first in (0..bins.len()).step_by(WIDTH) {
+            let (expected, invented) =
+                (lanes(&self.expected, first), lanes(&self.term.counts, first));
+            let (counts, places) = (lanes(&bins.counts, first), lanes(&bins.places, first));
+            let (mut regressors, mut residuals) = ([[0.0; WIDTH]; TERMS], [0.0; WIDTH]);
+            for lane in 0..WIDTH {
+                // Nothing is expected in a crowd, which has no part in the regression.
+                let (is_exposed, ratio) = (expected[lane] > 0.0, invented[lane] / expected[lane]);
+                let ratio = if is_exposed { ratio } else { 0.0 };
+                residuals[lane] = if is_exposed { counts[lane] - expected[lane] } else { 0.0 };
+                let (honest, powers) =
+                    (1.0 - self.coefficients[SHARE] * ratio, powers(places[lane]));
+                (0..SHARE).for_each(|term| regressors[term][lane] = powers[term] * honest);
+                regressors[SHARE][lane] = if ratio < 1e6 { ratio } else { 1e6 };
+            }
             for row in 0..TERMS {
-                gradient[row] += (bins.counts[at] - expected) * regressors[row];
-                for column in row..TERMS {
-                    curvature[row][column] += expected * regressors[row] * regressors[column];
+                for lane in 0..WIDTH {
+                    slopes[row][lane] += residuals[lane] * regressors[row][lane];
+                }
+                for column in 0..TERMS {
+                    for lane in 0..WIDTH * usize::from(column >= row) {
+                        bends[row][column][lane] +=
+                            expected[lane] * regressors[row][lane] * regressors[column][lane];
+                    }
                 }
             }
         }
+        let total = |lanes: [f64; WIDTH]| lanes.iter().sum::<f64>();
+        (slopes.map(total), bends.map(|row| row.map(total)))
+    }
+
+    /// The step, and the gain that it promises.
+    fn newton_step(&self, bins: &Bins) -> ([f64; TERMS], f64) {
+        let (mut gradient, mut curvature) = dispatch!(Level::new(), _ => self.derivatives(bins));
+        (1..SHARE).for_each(|term| gradient[term] -= RIDGE * self.coefficients[term]);
+        gradient[SHARE] -= self.term.unseen;
         // Gaussian elimination on the upper triangle of a positive definite matrix.
         let mut step = gradient;
         for pivot in 0..TERMS {
@@ -252,6 +309,13 @@ impl Fit {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn the_quick_logarithm_is_the_logarithm() {
+        for power in (-3_000..7_000).map(|tenth| f64::from(tenth) / 10.0 + 0.037) {
+            assert!((super::ln(libm::exp(power)) - power).abs() < 1e-11, "{power}");
+        }
+    }
+
     #[test]
     fn the_quick_exponential_is_the_exponential() {
         for power in (-3_000..7_000).map(|tenth| f64::from(tenth) / 10.0 + 0.037) {

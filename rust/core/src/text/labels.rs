@@ -6,26 +6,34 @@ use rayon::prelude::*;
 
 use crate::{Context, Result};
 
+/// Columns of text up to this long are handled on the calling thread.
+pub const SLICE: usize = 1 << 12;
+
 /// A hash of an id that is the same on every machine and in every version.
 pub fn stable_hash(text: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(text.as_bytes())
 }
 
 /// A text of up to 12 bytes as Arrow views it: the length, then the bytes and zeros, little-endian.
-pub type ShortKey = [u32; 4];
+pub type ShortKey = u128;
 
 pub(super) fn short_key(text: &str) -> Option<ShortKey> {
-    let mut bytes = [0; 12];
-    bytes.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-    let word = |at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
-    Some([text.len() as u32, word(0), word(1), word(2)])
+    let mut bytes = [0; 16];
+    bytes[4..].get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+    Some(u128::from_le_bytes(bytes) | text.len() as u128)
+}
+
+/// A key as two words, which pack more closely in a table than the key would.
+#[inline]
+fn halves(key: ShortKey) -> (u64, u64) {
+    (key as u64, (key >> 64) as u64)
 }
 
 /// The distinct texts seen so far, numbered in order of appearance.
 #[derive(Debug, Default)]
 pub struct Labels {
     /// Most ids are short, and a table of those alone is smaller and quicker to search.
-    short: HashMap<ShortKey, u32>,
+    short: HashMap<(u64, u64), u32>,
     long: HashMap<CompactString, u32>,
     texts: Vec<CompactString>,
 }
@@ -39,7 +47,9 @@ impl Labels {
     /// The code of a text, if it has been seen.
     #[inline]
     pub fn find(&self, text: &str) -> Option<u32> {
-        short_key(text).map_or_else(|| self.long.get(text), |key| self.short.get(&key)).copied()
+        short_key(text)
+            .map_or_else(|| self.long.get(text), |key| self.short.get(&halves(key)))
+            .copied()
     }
 
     /// Write the code of `cell(row)` for each row of `codes`. `key` gives keys that are at hand.
@@ -51,18 +61,24 @@ impl Labels {
         context: &Context,
     ) -> Result<()> {
         const NEW: u32 = u32::MAX;
-        const SLICE: usize = 1 << 12;
         const ROUND: usize = 32 * SLICE;
         // Most cells are known already, so all threads look them up, and one adds the rest.
         for (round, codes) in codes.chunks_mut(ROUND).enumerate() {
             context.check()?;
-            codes.par_chunks_mut(SLICE).enumerate().for_each(|(slice, codes)| {
+            let look_up = |(slice, codes): (usize, &mut [u32])| {
                 for (row, code) in (round * ROUND + slice * SLICE..).zip(codes) {
-                    let known = key(row)
-                        .map_or_else(|| self.find(cell(row)), |key| self.short.get(&key).copied());
+                    let known = key(row).map_or_else(
+                        || self.find(cell(row)),
+                        |key| self.short.get(&halves(key)).copied(),
+                    );
                     *code = known.unwrap_or(NEW);
                 }
-            });
+            };
+            if codes.len() <= SLICE {
+                look_up((0, codes));
+            } else {
+                codes.par_chunks_mut(SLICE).enumerate().for_each(look_up);
+            }
             // In sorted rows, a new text is followed by all its repeats.
             let mut latest = (None, NEW);
             for (row, code) in (round * ROUND..).zip(codes).filter(|(_, code)| **code == NEW) {
@@ -78,7 +94,7 @@ impl Labels {
     fn add(&mut self, text: &str) -> u32 {
         let next = self.texts.len() as u32;
         let code = match short_key(text) {
-            Some(key) => *self.short.entry(key).or_insert(next),
+            Some(key) => *self.short.entry(halves(key)).or_insert(next),
             None => *self.long.entry(text.into()).or_insert(next),
         };
         if code == next {

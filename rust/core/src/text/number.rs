@@ -120,10 +120,10 @@ impl NumberReader {
 
     /// Read a short cell of digits and at most one decimal mark, all its bytes at once.
     #[inline(always)]
-    pub fn read_short([length, words @ ..]: ShortKey, mark: DecimalMark) -> Option<f64> {
+    pub fn read_short(key: ShortKey, mark: DecimalMark) -> Option<f64> {
         const EACH: u128 = u128::MAX / 255;
         let mark = if mark == DecimalMark::Point { b'.' } else { b',' };
-        let text = u128::from(words[0]) | u128::from(words[1]) << 32 | u128::from(words[2]) << 64;
+        let (length, text) = (key as u32, key >> 32);
         // The last digit goes to the top byte, and those before the first are zeros.
         let bytes = (text ^ (EACH * 0x30)).checked_shl(8 * (16 - length))?;
         let others = bytes ^ (EACH * u128::from(mark ^ 0x30));
