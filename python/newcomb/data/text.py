@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import Codes, Index, Ints, stack, texts
+from newcomb.base.arrays import Codes, Index, Ints, Mask, stack, texts
 
 # It sorts before every printable character, so joined names order as their parts do.
 SEPARATOR = "\x1f"
@@ -67,6 +67,10 @@ class TextColumn:
         used[self.codes[_core.count_codes(codes, len(self.codes)) > 0]] = True
         table = _core.recode(self.codes, np.cumsum(used, dtype=np.uint32) - 1)
         return TextColumn(_core.recode(codes, table), self.names.gather(np.flatnonzero(used)))
+
+    def rows_with(self, is_wanted: Mask) -> Ints:
+        """List the rows that have any of the marked names."""
+        return np.flatnonzero(_core.recode(self.codes, is_wanted.astype(np.uint32)) > 0)
 
     def decoded(self, name: str, rows: Index | None = None) -> pl.Series:
         return self.names.gather(self.codes if rows is None else self.codes.take(rows)).alias(name)

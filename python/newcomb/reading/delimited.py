@@ -230,10 +230,13 @@ def open_delimited(name: str, text: Text, options: FileOptions) -> Delimited:
     head = start[: max(_HEAD_BYTES, start.find(b"\n", _HEAD_BYTES // 2) + 1)]
     given = {"tab": "\t", "\\t": "\t"}.get(options.separator or "", options.separator)
     present = [own for own in _SEPARATORS if own.encode() in head]
-    candidates = []
+    candidates: list[tuple[tuple[int, bool, int, int], str, Header]] = []
     for separator in [given] if given else [*present, _NO_SEPARATOR]:
         count = limits.TITLE_ROWS + (options.header_row or 0)
         rows = _splitter(separator).head(start if options.header_row else head, count)
+        # A row names no more roles than it has cells.
+        if any(fit[0] > max(map(len, rows), default=0) for fit, *_ in candidates):
+            continue
         if max(map(len, rows), default=0) > limits.COLUMNS:
             if separator in ": ":
                 continue

@@ -280,7 +280,9 @@ def usable_rows(
     for section in each:
         assembly = _Assembly(section.table.name, section.options, ledger)
         for batch in section.batches():
-            if quality.rows_used - yielded >= most_rows:
+            # Once the rows come in several tables, joining large sections would only cost a copy.
+            is_joining = yielded and gathered
+            if quality.rows_used - yielded >= most_rows / (8 if is_joining else 1):
                 gathered, yielded = [Rows.concat(gathered + assembly.tables())], quality.rows_used
                 yield gathered.pop(), False
                 assembly = _Assembly(section.table.name, section.options, ledger)

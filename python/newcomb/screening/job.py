@@ -87,6 +87,14 @@ class Job:
             stage, cluster.spread(self.client, task, items, *shared), len(items)
         )
 
+    def _each_load(
+        self, stage: str, task: Callable[..., Outcome], parts: Sequence[Part], *shared: object
+    ) -> Iterator[Outcome]:
+        """Run a task that does little but load its part, which leaves room for a second."""
+        if self.client or len(parts) == 1:
+            return self._each(stage, task, parts, *shared)
+        return runtime.counting(stage, runtime.overlap(task, parts, *shared), len(parts))
+
     def run(self, options: Record) -> ScreenRecord:
         """Screen the market, which was read with these options."""
         references = self._references()
@@ -287,7 +295,7 @@ class Job:
     def _joined(
         self, extract: Callable[..., Rows | None], segment: Segment, split: str, *wanted: object
     ) -> Market:
-        pieces = self._each(
+        pieces = self._each_load(
             "Gathering evidence", extract, self.market.parts[segment][split], *wanted
         )
         rows = Rows.concat([own for own in pieces if own])

@@ -1,7 +1,8 @@
 """Rows on disk, in buckets by trader and by product.
 
-Text is coded, so a bucket holds only arrays. The files are pickles that only this job wrote, in a
-folder that no other user can enter.
+Text is coded, so a column is an array, which is written bucket after bucket. Neighbouring buckets
+are then read straight into place. Free text is pickled. Only this job wrote the files, in a folder
+that no other user can enter.
 """
 
 import pickle
@@ -9,6 +10,7 @@ import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,6 +20,7 @@ import polars as pl
 from newcomb import _core
 from newcomb.base import runtime
 from newcomb.base.arrays import Array, Codes, Ints, constant, stack, texts
+from newcomb.base.errors import FileError
 from newcomb.data.roles import FREE_TEXT
 from newcomb.data.rows import Rows, check_strata, gap
 from newcomb.data.text import TextColumn
@@ -59,6 +62,28 @@ def _loaded(path: Path, offsets: Iterable[int] = (0,)) -> Iterator[Any]:
             yield pickle.load(file)
 
 
+@dataclass(frozen=True)
+class _Written:
+    """Where some rows are in a file."""
+
+    sizes: Ints
+    """The rows in each bucket."""
+    columns: dict[str, tuple[int, np.dtype[Any]]]
+    """The offset and the type of each column of numbers or codes."""
+    constants: dict[str, int]
+    """The code of each role that is the same in every row, as the file is, and so not written."""
+    free: Ints
+    """The offset of each bucket's free text, if the rows have any."""
+
+    def between(self, first: int, last: int) -> "_Written":
+        """Keep the buckets from `first` to `last`."""
+        before, kept = int(self.sizes[:first].sum()), slice(first, last + 1)
+        columns = {
+            name: (at + before * own.itemsize, own) for name, (at, own) in self.columns.items()
+        }
+        return _Written(self.sizes[kept], columns, self.constants, self.free[kept])
+
+
 @dataclass
 class Spill:
     """What one reader has written: some rows of a market, once for each role that splits it."""
@@ -66,8 +91,8 @@ class Spill:
     path: Path
     roles: set[str] = field(default_factory=set)
     rows: int = 0
-    pieces: dict[tuple[Segment, str], list[Ints]] = field(default_factory=dict)
-    """For each batch of a segment and a role: the offset and the rows of each bucket's piece."""
+    pieces: dict[tuple[Segment, str], list[_Written]] = field(default_factory=dict)
+    """The batches of each segment, by the role that splits them."""
     names: dict[str, pl.Series] = field(default_factory=dict)
     """The text of each code. Code 0 is empty, for tables that lack the role."""
     counts: dict[str, Ints] = field(default_factory=dict)
@@ -101,11 +126,11 @@ class Spill:
         spill.names = {role: texts("", own.texts(0)) for role, own in labels.items()}
         return spill
 
-    def _codes(self, role: str, column: TextColumn, labels: _core.Labels) -> Codes:
+    def _codes(self, role: str, column: TextColumn, labels: _core.Labels) -> Codes | int:
         shared, counts = labels.encode(column.names), self.counts.get(role, np.zeros(1, np.int64))
         self.counts[role] = np.pad(counts, (0, max(0, int(shared.max()) + 1 - len(counts))))
         self.counts[role][shared] += column.sizes()
-        return _core.recode(column.codes, shared)
+        return int(shared[0]) if len(shared) == 1 else _core.recode(column.codes, shared)
 
 
 def _labels() -> _core.Labels:
@@ -119,35 +144,31 @@ def _buckets(rows: Rows, role: str, identity: Identity | None) -> Codes:
     return _core.recode(column.codes, (keys % _BUCKETS).astype(np.uint32))
 
 
-def _write(file: IO[bytes], buckets: Codes, codes: dict[str, Codes], rows: Rows) -> Ints:
-    """Write the rows of each bucket as one piece, and give the pieces' offsets and sizes."""
-    sizes, offsets = _core.count_codes(buckets, _BUCKETS), np.zeros(_BUCKETS, np.int64)
-
-    def arranged(column: Array) -> Array:
+def _write(file: IO[bytes], buckets: Codes, codes: dict[str, Codes | int], rows: Rows) -> _Written:
+    """Write each column, bucket after bucket."""
+    sizes, columns, constants, free = _core.count_codes(buckets, _BUCKETS), {}, {}, []
+    for name, column in (codes | rows.numbers).items():
+        if isinstance(column, int):
+            constants[name] = column
+            continue
+        columns[name] = file.tell(), column.dtype
         words = np.ascontiguousarray(column).view(f"u{column.itemsize}")
-        return _core.arranged(words, buckets, _BUCKETS).view(column.dtype)
-
-    order = arranged(np.arange(len(rows), dtype=np.uint32)) if rows.free else buckets
-    columns = [
-        {name: arranged(own) for name, own in each.items()} for each in (codes, rows.numbers)
-    ]
-    for bucket, end in enumerate(np.cumsum(sizes).tolist()):
-        if sizes[bucket]:
-            within, offsets[bucket] = slice(end - int(sizes[bucket]), end), file.tell()
-            own_codes, numbers = (
-                {name: own[within] for name, own in each.items()} for each in columns
-            )
-            free = {name: column.gather(order[within]) for name, column in rows.free.items()}
-            pickle.dump((own_codes, Rows({}, numbers, free)), file, pickle.HIGHEST_PROTOCOL)
-    return np.stack([offsets, sizes])
+        file.write(_core.arranged(words, buckets, sizes).data)
+    if rows.free:
+        order = pl.Series(_core.arranged(np.arange(len(rows), dtype=np.uint32), buckets, sizes))
+        cells = {name: column[order] for name, column in rows.free.items()}
+        for end, size in zip(np.cumsum(sizes).tolist(), sizes.tolist(), strict=True):
+            free.append(file.tell())
+            pickle.dump({name: own[end - size : end] for name, own in cells.items()}, file)
+    return _Written(sizes.astype(np.int64), columns, constants, np.array(free, np.int64))
 
 
 @dataclass(frozen=True)
 class OnDisk:
     """A part of the market: some buckets of every spill."""
 
-    pieces: list[tuple[Path, list[int], dict[str, int]]]
-    """A spill's file, the offsets in it, and where its codes of each role start among all."""
+    pieces: list[tuple[Path, _Written, dict[str, int]]]
+    """A spill's file, some rows in it, and where its codes of each role start among all."""
     dictionaries: Path
     decimals: int
     roles: frozenset[str]
@@ -155,32 +176,52 @@ class OnDisk:
 
     def load(self) -> Market:
         (dictionaries,) = _loaded(self.dictionaries)
-        pieces: list[tuple[dict[str, Codes], Rows, dict[str, int]]] = [
-            (codes, rest, starts)
-            for path, offsets, starts in self.pieces
-            for codes, rest in _loaded(path, offsets)
-        ]
+        text = {
+            role: names.at(self._column(role, np.zeros(1, np.uint32)))
+            for role, names in dictionaries.items()
+        }
+        written = dict.fromkeys(name for _, rows, _ in self.pieces for name in rows.columns)
+        numbers = {
+            name: self._column(name, np.zeros(1, np.uint32) if name == "row" else gap(name, 1))
+            for name in [*written, *sorted(self.roles - written.keys())]
+            if name not in text and name not in FREE_TEXT
+        }
+        return Market.of_rows(Rows(text, numbers, self._free_text()), self.decimals)
 
-        def codes_of(role: str) -> Codes:
-            every, end = np.zeros(sum(len(rest) for _, rest, _ in pieces), np.uint32), 0
-            for codes, rest, starts in pieces:
-                start, end = end, end + len(rest)
-                if role in codes:
-                    np.add(codes.pop(role), np.uint32(starts[role]), out=every[start:end])
-            return every
+    def _column(self, name: str, blank: Array) -> Array:
+        """Read numbers or codes, with a `blank` for each row that has none."""
+        sizes = [int(rows.sizes.sum()) for _, rows, _ in self.pieces]
+        column = np.empty(sum(sizes), blank.dtype)
+        for (path, rows, starts), own in zip(
+            self.pieces, np.split(column, np.cumsum(sizes[:-1], dtype=int)), strict=True
+        ):
+            if name not in rows.columns:
+                own[:] = rows.constants[name] + starts[name] if name in rows.constants else blank
+                continue
+            with path.open("rb") as file:
+                file.seek(rows.columns[name][0])
+                if file.readinto(own.view(np.uint8).data) < own.nbytes:
+                    raise FileError(f"the partition {path} has been cut short")
+            if starts.get(name):
+                own += np.uint32(starts[name])
+        return column
 
-        text = {role: names.at(codes_of(role)) for role, names in dictionaries.items()}
-        rest = Rows.concat([rest for _, rest, _ in pieces])
-        lacking = self.roles - {*text, *rest.numbers, *rest.free}
-        numbers = {role: gap(role, len(rest)) for role in lacking if role not in FREE_TEXT}
-        free = {role: constant("", "", len(rest)) for role in lacking if role in FREE_TEXT}
-        return Market.of_rows(Rows(text, rest.numbers | numbers, rest.free | free), self.decimals)
+    def _free_text(self) -> dict[str, pl.Series]:
+        columns: dict[str, list[pl.Series]] = {role: [] for role in FREE_TEXT if role in self.roles}
+        for path, rows, _ in self.pieces if columns else ():
+            buckets: Iterable[dict[str, pl.Series]] = (
+                _loaded(path, rows.free.tolist()) if len(rows.free) else repeat({})
+            )
+            for size, cells in zip(rows.sizes.tolist(), buckets, strict=False):
+                for role, own in columns.items():
+                    own.append(cells[role] if role in cells else constant("", "", size))
+        return {role: stack(own).rechunk() for role, own in columns.items()}
 
     def narrowed(self, market: Market, traders: Ints) -> "Narrowed":
         """Write the rows of some traders of this part, which is loaded, to a file of their own."""
         is_kept = np.zeros(len(market.traders.names), np.bool_)
         is_kept[traders] = True
-        kept = np.flatnonzero(is_kept.take(market.traders.codes))
+        kept = market.traders.rows_with(is_kept)
         rows = market.rows.take(kept)
         rows.text["trader"] = replace(market.traders, codes=market.traders.codes[kept])
         return Narrowed(
@@ -229,7 +270,7 @@ class Spilled:
 
     def parts(self, most_rows: int, decimals: int) -> dict[Segment, dict[str, list[OnDisk]]]:
         """Join neighbouring buckets into parts of about `most_rows` at most, or of one bucket."""
-        batches: dict[tuple[Segment, str], list[tuple[int, Ints]]] = {}
+        batches: dict[tuple[Segment, str], list[tuple[int, _Written]]] = {}
         for at, spill in enumerate(self.spills):
             for (segment, role), written in spill.pieces.items():
                 # Only now is it known whether one currency is that of every row.
@@ -238,7 +279,7 @@ class Spilled:
         check_strata("by", len({segment.stratum for segment, _ in batches}))
         parts: dict[Segment, dict[str, list[OnDisk]]] = {}
         for (segment, role), own in sorted(batches.items(), key=lambda entry: entry[0]):
-            sizes = np.sum([written[1] for _, written in own], axis=0)
+            sizes = np.sum([written.sizes for _, written in own], axis=0)
             ends, count = np.cumsum(sizes), -(-sizes.sum() // most_rows)
             part_of_bucket = (ends - sizes // 2 - 1) * count // ends[-1]
             parts.setdefault(segment, {})[role] = [
@@ -247,9 +288,9 @@ class Spilled:
             ]
         return parts
 
-    def _part(self, batches: list[tuple[int, Ints]], buckets: Ints, decimals: int) -> OnDisk:
+    def _part(self, batches: list[tuple[int, _Written]], buckets: Ints, decimals: int) -> OnDisk:
         pieces = [
-            (self.spills[at].path, offsets[buckets][sizes[buckets] > 0].tolist(), self.starts[at])
-            for at, (offsets, sizes) in batches
+            (self.spills[at].path, written.between(buckets[0], buckets[-1]), self.starts[at])
+            for at, written in batches
         ]
         return OnDisk(pieces, self.dictionaries, decimals, self.roles)

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from newcomb import _core
 from newcomb.base import runtime
 from newcomb.base.errors import ContractError
 from newcomb.data.roles import BEYOND_FINGERPRINT
@@ -95,18 +96,15 @@ def rows_of(part: Part, traders: pl.Series) -> Rows | None:
     """Extract the rows of those named traders that are in this part."""
     market = part.load()
     wanted = Lookup(traders)(market.traders.names) >= 0
-    return (
-        market.rows.take(np.flatnonzero(wanted.take(market.traders.codes)))
-        if wanted.any()
-        else None
-    )
+    return market.rows.take(market.traders.rows_with(wanted)) if wanted.any() else None
 
 
 def sample_of(part: Part, goods: pl.Series, per_good: int) -> Rows | None:
     """Extract about `per_good` rows of those named goods that are in this part."""
     market = part.load()
     chance = np.where(Lookup(goods)(market.goods.names) >= 0, per_good / market.good_sizes, 0)
+    bars = _core.recode(market.goods.codes, (chance.clip(max=1) * 2**31).astype(np.uint32))
     rows = np.flatnonzero(
-        np.random.default_rng(0).random(len(market)) < chance.take(market.goods.codes)
+        np.random.default_rng(0).integers(2**31, size=len(bars), dtype=np.uint32) < bars
     )
     return market.rows.take(rows) if len(rows) else None

@@ -58,13 +58,14 @@ pub fn recode(codes: &[u32], table: &[u32]) -> Vec<u32> {
     }
 }
 
-/// A column's items, group after group, for a few hundred `groups`.
+/// A column's items, group after group, for a few hundred groups of these `sizes`.
 ///
 /// Writing to so few places in turn stays in the cache, where gathering would not.
-pub fn arranged<T: Copy + Default>(column: &[T], codes: &[u32], groups: usize) -> Result<Vec<T>> {
+pub fn arranged<T: Copy + Default>(column: &[T], codes: &[u32], sizes: &[u32]) -> Result<Vec<T>> {
     require(column.len() == codes.len(), "every item needs a code")?;
-    let (mut next, mut total) = (count_codes(codes, groups)?, 0);
+    let (mut next, mut total) = (sizes.to_vec(), 0);
     next.iter_mut().for_each(|start| total += std::mem::replace(start, total));
+    require(total as usize == codes.len(), "the sizes must be those of the codes")?;
     let mut items = vec![T::default(); column.len()];
     for (&item, &code) in column.iter().zip(codes) {
         items[next[code as usize] as usize] = item;

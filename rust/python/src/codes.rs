@@ -37,18 +37,18 @@ pub(crate) enum Words<'py> {
 pub(crate) fn arranged<'py>(
     column: Words<'py>,
     codes: PyReadonlyArray1<'py, u32>,
-    groups: usize,
+    sizes: PyReadonlyArray1<'py, u32>,
 ) -> PyResult<Bound<'py, PyAny>> {
     fn of<'py, T: Element + Copy + Default>(
         column: PyReadonlyArray1<'py, T>,
         codes: &[u32],
-        groups: usize,
+        sizes: &[u32],
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, column) = (column.py(), column.as_slice()?);
-        Ok(run(py, |_| by_trader::arranged(column, codes, groups))?.into_pyarray(py).into_any())
+        Ok(run(py, |_| by_trader::arranged(column, codes, sizes))?.into_pyarray(py).into_any())
     }
     match column {
-        Words::Short(column) => of(column, codes.as_slice()?, groups),
-        Words::Long(column) => of(column, codes.as_slice()?, groups),
+        Words::Short(column) => of(column, codes.as_slice()?, sizes.as_slice()?),
+        Words::Long(column) => of(column, codes.as_slice()?, sizes.as_slice()?),
     }
 }
