@@ -31,6 +31,7 @@ __all__ = [
     "currencies",
     "elementwise",
     "floats",
+    "guess_encoding",
     "last_two",
     "leads",
     "mantissa_centre",
@@ -282,7 +283,8 @@ def currencies() -> list[tuple[str, int]]: ...
 def without_noise(values: _F64) -> _F64:
     """Round to the 15 digits that a spreadsheet shows."""
 
-def tidied(series: pl.Series) -> Texts:
+def guess_encoding(sample: bytes) -> str: ...
+def tidied(series: pl.Series) -> list[Texts]:
     """Strip cells of padding and guards, and empty the placeholders."""
 
 def spelling_keys(series: pl.Series) -> _U64:
@@ -335,7 +337,7 @@ class NumberReader:
 
 @final
 class Decoder:
-    def __new__(cls, sample: bytes) -> Decoder: ...
+    def __new__(cls, name: str) -> Decoder: ...
     @property
     def name(self) -> str: ...
     def decode(self, bytes: bytes, is_last: bool) -> bytes: ...

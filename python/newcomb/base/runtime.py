@@ -107,7 +107,7 @@ def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
     if thread_limit() == 1:
         yield from items
         return
-    with _helpers(1, thread_limit()) as submit:
+    with _helpers(1, _own_pool()) as submit:
         # In a list, so that no item is held here while the caller works on it.
         held = list(islice(items, 1))
         while held:
@@ -128,9 +128,13 @@ def beside(
     if not is_worth_it or (is_local and thread_limit()):
         yield task
         return
-    # A stated number of threads has a pool of its own, in which short calls wait for no long ones.
-    with _helpers(1, _core.thread_count() if is_local else thread_limit()) as submit:
+    with _helpers(1, _own_pool() if is_local else thread_limit()) as submit:
         yield partial(awaited, submit(task))
+
+
+def _own_pool() -> int:
+    """State the number of threads. That gives a pool in which short calls wait for no long ones."""
+    return thread_limit() or _core.thread_count()
 
 
 def awaited(future: Future[Outcome]) -> Outcome:

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from newcomb import _core
-from newcomb.base.arrays import Codes, Index, Ints, Mask, stack, texts
+from newcomb.base.arrays import Array, Codes, Index, Ints, Mask, stack, texts
 
 # It sorts before every printable character, so joined names order as their parts do.
 SEPARATOR = "\x1f"
@@ -59,14 +59,21 @@ class TextColumn:
 
     def sizes(self) -> Ints:
         """Count the rows of each name."""
-        return _core.count_codes(self.codes, len(self.names)).astype(np.int64)
+        return self._sizes.astype(np.int64)
+
+    @cached_property
+    def _sizes(self) -> Array:
+        return _core.count_codes(self.codes, len(self.names))
 
     def at(self, codes: Codes) -> "TextColumn":
         """Like `take`, for many rows of a short column."""
-        used = np.zeros(len(self.names), np.bool_)
-        used[self.codes[_core.count_codes(codes, len(self.codes)) > 0]] = True
-        table = _core.recode(self.codes, np.cumsum(used, dtype=np.uint32) - 1)
-        return TextColumn(_core.recode(codes, table), self.names.gather(np.flatnonzero(used)))
+        counts = _core.count_codes(codes, len(self.codes))
+        sizes = np.bincount(self.codes, counts, len(self.names))
+        table = _core.recode(self.codes, np.cumsum(sizes > 0, dtype=np.uint32) - 1)
+        used = np.flatnonzero(sizes)
+        column = TextColumn(_core.recode(codes, table), self.names.gather(used))
+        vars(column)["_sizes"] = sizes[used]
+        return column
 
     def rows_with(self, is_wanted: Mask) -> Ints:
         """List the rows that have any of the marked names."""

@@ -9,7 +9,7 @@ import polars as pl
 
 from newcomb import _core
 from newcomb.base.arrays import Mask, texts
-from newcomb.reading.table import as_written
+from newcomb.reading.table import as_written, stripped
 from newcomb.reading.vocabulary import vocabulary
 
 RUINED = r"^\d(?:[.,]\d{1,5})?[eE]\+\d\d$|^\d\.\d+[eE]\+(?:1[5-9]|[2-9]\d)$"
@@ -63,7 +63,7 @@ def tidied(role: str, cells: pl.Series, is_first: bool = False) -> pl.Series:
         kept = np.flatnonzero(cells == "NA")
         upper = [cell.upper() for cell in tidied("", cells)]
         return texts("", ["NA" if at in kept else cell for at, cell in enumerate(upper)])
-    names = rewritten(texts("", _core.tidied(cells)), r"^-?\d+\.\d+e0$", as_written)
+    names = rewritten(stripped(cells), r"^-?\d+\.\d+e0$", as_written)
     if role == "product":
         return rewritten(names, r"^\d+[. ,:-]", tariff_code)
     if role == "currency":

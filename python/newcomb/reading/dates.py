@@ -13,7 +13,7 @@ from newcomb import _core
 from newcomb.base.arrays import Codes, texts
 from newcomb.base.errors import AmbiguityError, DataError
 from newcomb.data.rows import NO_DATE
-from newcomb.reading.table import Block, Table, as_text, as_written
+from newcomb.reading.table import Block, Table, as_text, as_written, stripped
 from newcomb.reading.vocabulary import plain, vocabulary
 
 _ORDERS = ("dmy", "mdy", "ymd")
@@ -116,7 +116,7 @@ class Dates:
     def _distinct(self, block: Block) -> tuple[list[str], Codes]:
         labels, cells = _core.Labels(), as_text(block.merged.get(self.at, block.columns[self.at]))
         codes = (labels.encode if "%H" in (self.given or "") else labels.encode_days)(cells)
-        return texts("", _core.tidied(texts("", labels.texts(0)))).to_list(), codes
+        return stripped(texts("", labels.texts(0))).to_list(), codes
 
     def _two_ways(self, cells: list[str], is_all: bool = False) -> str:
         """Learn from some cells, and describe one that can still be read in two ways."""

@@ -20,7 +20,7 @@ from newcomb.reading.identity import Identity
 from newcomb.reading.options import MarketOptions
 from newcomb.reading.sections import Batch, Section, sections
 from newcomb.reading.source import Source
-from newcomb.reading.table import Table, as_text, as_written, is_text
+from newcomb.reading.table import Table, as_text, as_written, is_text, stripped
 from newcomb.reading.vocabulary import fold, vocabulary
 
 
@@ -111,7 +111,7 @@ class _Assembly:
             {name: own[kept] for name, own in {**numbers, **codes}.items() if own is not None}
         )
         for role in filter(batch.cells.__contains__, FREE_TEXT):
-            cells = texts("", _core.tidied(as_text(batch.cells[role])[kept]))
+            cells = stripped(as_text(batch.cells[role])[kept])
             self.free.setdefault(role, []).append(rewritten(cells, r"^[\d.]+e0$", as_written))
         quality.rows_used += len(batch.rows[kept])
         return self._set_aside(batch, reasons, quality) if faults else None

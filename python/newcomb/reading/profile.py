@@ -11,7 +11,7 @@ from newcomb import _core
 from newcomb.base.arrays import Floats, texts
 from newcomb.reading.cells import RUINED, nobodies
 from newcomb.reading.dates import readings
-from newcomb.reading.table import shown
+from newcomb.reading.table import shown, stripped
 from newcomb.reading.vocabulary import Heading, heading, vocabulary
 
 _TARIFF = re.compile(r"\d[\d. ]{2,18}(?:[A-Z]|[.,]\d+E\+\d+|\s*[-:]\s*\D.*)?")
@@ -35,7 +35,7 @@ class Column:
     @cached_property
     def cells(self) -> list[str]:
         """The sample as tidy text, which is empty for a placeholder."""
-        return texts("", _core.tidied(texts("", shown(self.sample)))).to_list()
+        return stripped(texts("", shown(self.sample))).to_list()
 
     @cached_property
     def filled(self) -> list[str]:

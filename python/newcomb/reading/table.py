@@ -10,8 +10,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from newcomb import _core
 from newcomb.base import limits
-from newcomb.base.arrays import Codes, Index, Mask, as_floats, nulls
+from newcomb.base.arrays import Codes, Index, Mask, as_floats, nulls, stack, texts
 from newcomb.base.errors import DataError, LimitError
 
 BATCH_ROWS, SAMPLED_ROWS = 1_000_000, 50_000
@@ -163,6 +164,11 @@ def as_text(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.String)
     except pl.exceptions.PolarsError:
         raise DataError(f"the column {cells.name!r} holds {cells.dtype}, not text") from None
+
+
+def stripped(cells: pl.Series) -> pl.Series:
+    """Take off the padding and the guards around text. A placeholder or a null becomes empty."""
+    return stack([texts("", own) for own in _core.tidied(cells)] or [nulls(0)])
 
 
 def as_written(cell: str) -> str:

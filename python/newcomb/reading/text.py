@@ -20,6 +20,7 @@ class Text:
         """Its name, as far as the file has been read."""
         self.has_gaps = False
         """Whether some bytes were no text in the encoding that was given."""
+        self._guess = ""
 
     def chunks(self) -> Iterator[bytes]:
         """Yield the text piece by piece."""
@@ -60,7 +61,8 @@ class Text:
     def _as_detected(self, chunk: bytes, offset: int) -> Callable[[bytes, bool], bytes]:
         start = max(0, len(chunk) - len(chunk.lstrip(_ASCII)) - 100)
         sample = chunk[start : start + _SAMPLE_BYTES]
-        decoder, as_utf8 = _core.Decoder(sample), sample.decode(errors="replace")
+        self._guess = self._guess or _core.guess_encoding(sample)
+        decoder, as_utf8 = _core.Decoder(self._guess), sample.decode(errors="replace")
         strays = as_utf8.count("\ufffd")
         # One stray byte would pass a whole UTF-8 file off as another encoding, and garble it.
         if decoder.name != "UTF-8" and len(sample) - len(as_utf8) > 4 * strays + 1:

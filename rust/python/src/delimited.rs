@@ -4,7 +4,7 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{DecoderResult, Encoding};
 use newcomb_core::text::{Shape, Splitter, Stop};
 use numpy::IntoPyArray;
-use pyo3::exceptions::PyUnicodeError;
+use pyo3::exceptions::{PyUnicodeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rayon::prelude::*;
@@ -16,18 +16,25 @@ use crate::job::{FileError, run};
 /// Text is split in pieces of about this many bytes, which fit a core's cache.
 const PIECE: usize = 1 << 20;
 
-/// Decodes a file in the encoding that its first text outside ASCII shows.
+/// Name the encoding that a file's first text outside ASCII shows.
+#[pyfunction]
+pub(crate) fn guess_encoding(sample: &[u8]) -> &'static str {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, false);
+    detector.guess(None, Utf8Detection::Allow).name()
+}
+
+/// Decodes a file in such an encoding, unless a byte order mark names another.
 #[pyclass(module = "newcomb._core")]
 pub(crate) struct Decoder(encoding_rs::Decoder, Vec<u8>);
 
 #[pymethods]
 impl Decoder {
     #[new]
-    fn new(sample: &[u8]) -> Self {
-        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(sample, false);
-        // The decoder itself heeds a byte order mark.
-        Self(detector.guess(None, Utf8Detection::Allow).new_decoder(), Vec::new())
+    fn new(name: &str) -> PyResult<Self> {
+        let encoding = Encoding::for_label(name.as_bytes());
+        let encoding = encoding.ok_or_else(|| PyValueError::new_err("no such encoding"))?;
+        Ok(Self(encoding.new_decoder(), Vec::new()))
     }
 
     #[getter]

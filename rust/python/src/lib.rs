@@ -36,7 +36,7 @@ mod _core {
         significand_statistics, summation, tally, usual_decimals,
     };
     #[pymodule_export]
-    use crate::delimited::{Decoder, PySplitter};
+    use crate::delimited::{Decoder, PySplitter, guess_encoding};
     #[pymodule_export]
     use crate::inference::{PyGoodLaws, PyStoppingRule, PyTest, PyTwoStage};
     #[pymodule_export]

@@ -1,6 +1,6 @@
 //! Columns of text as codes, hashes and orders.
 
-use arrow_array::StringViewArray;
+use arrow_array::{Array, StringViewArray};
 use newcomb_core::Context;
 use newcomb_core::text::{
     Labels, SLICE, ShortKey, ranks, spelling_key, stable_hash, tidy, without_time,
@@ -107,12 +107,16 @@ pub(crate) fn text_lengths<'py>(series: &Bound<'py, PyAny>) -> PyResult<Array1<'
 }
 
 #[pyfunction]
-pub(crate) fn tidied(series: &Bound<'_, PyAny>) -> PyResult<Texts> {
+pub(crate) fn tidied(series: &Bound<'_, PyAny>) -> PyResult<Vec<Texts>> {
     let chunks = text_chunks(series)?;
-    run(series.py(), |_| {
-        let texts: Vec<_> = cells(&chunks).map(tidy).collect();
-        Ok(Texts(StringViewArray::from_iter_values(texts)))
-    })
+    let tidied = |chunk: &StringViewArray| {
+        // Most chunks are tidy as they are, and need no copy.
+        if chunk.iter().all(|own| own.is_some_and(|text| tidy(text) == text)) {
+            return Texts(chunk.clone());
+        }
+        Texts(StringViewArray::from_iter_values((0..chunk.len()).map(|row| tidy(cell(chunk, row)))))
+    };
+    run(series.py(), |_| Ok(chunks.par_iter().map(tidied).collect()))
 }
 
 /// A regular expression for whole columns. That of Polars would not survive a fork.

@@ -267,7 +267,8 @@ class DigitDetector(LearnsByTest, Detector[object], DigitSettings):
         )
         status = np.full(size, 3)
         status[entrants.places] = np.where(comparisons.tested > 0, concluded.weak, 2)
-        patterns, pattern_codes = np.unique(concluded.pattern, return_inverse=True)
+        patterns = np.sort(np.unique_values(concluded.pattern))
+        pattern_codes = np.searchsorted(patterns, concluded.pattern)
         never_reached = ((comparisons.exceedances == 0) & (comparisons.replicates > 0)).any(axis=1)
         at_limit = comparisons.unsettled | (
             never_reached & (comparisons.combined_p > comparisons.least_p)

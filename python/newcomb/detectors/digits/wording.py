@@ -11,6 +11,12 @@ from newcomb.inference.strategy import FEW_VALUES
 # A trader with a p-value this small is worth a mention, even without a flag.
 NOTABLE = 0.01
 SORT_BY = ("-flagged", "p_value", "-departure")
+# The columns that a finding's grade and sentence rest on.
+_TOLD = (
+    *("status", "p_value", "flagged", "suspected", "n_tested", "pattern", "digits", "explanation"),
+    *("n_crowded", "n_distinct", "crowd_low", "crowd_high", "cap", "floor"),
+    *("invented_share", "invented_low_share", "invented_high_share"),
+)
 
 
 def pattern(row: Record) -> str:
@@ -107,7 +113,7 @@ def digit_findings(traders: pl.DataFrame) -> pl.DataFrame:
     for limit in only(traders, "cap", "floor"):
         is_lead &= flagged | np.isnan(limit.to_numpy())
     listed = ordered(where(traders, is_lead), *SORT_BY, "-n_transactions", *KEYS)
-    rows = listed.to_dicts()
+    rows = only(listed, *_TOLD).to_dicts()
     grades = [
         "strong"
         if row["flagged"]

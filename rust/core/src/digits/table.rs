@@ -133,7 +133,9 @@ impl LeadTable {
         let cents = amount * 100.0;
         let whole = (cents + 0.5) as i64;
         let is_whole = (cents - whole as f64).abs() < 1e-6 + 1e-14 * cents;
-        whole % 10 == 9 && whole >= 99 && is_whole && self.is_round(whole as f64 + 1.0)
+        // One test that seldom passes, where one amount in ten would pass that of its last digit.
+        let ends_in_nines = (whole % 100 == 99) | (whole < 999) & (whole % 10 == 9);
+        ends_in_nines & (whole >= 99) & is_whole && self.is_round(whole as f64 + 1.0)
     }
 
     /// Whether an amount was set with the decimal grid in view: 500, 12,000 or 24.99.

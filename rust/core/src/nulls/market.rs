@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::{Counts, GoodLaws, observe};
 use crate::driver::{Null, Prepared, TraderTest};
 use crate::error::require;
-use crate::sampling::thresholds::{Counter, Cuts, MOST_CELLS};
+use crate::sampling::thresholds::{CUTS, Counter, Cuts, MOST_CELLS};
 use crate::sampling::{GoodPicker, GoodWeights, Seed, VectorRng, below, binomial};
 use crate::scorer::Scorer;
 use crate::{Context, LANES, Lanes, Result};
@@ -182,7 +182,7 @@ impl MarketNull<'_> {
         let cuts = Cuts::per_lane(simd, &self.law_sum, goods.into(), &mut rng);
         let (mut counter, mut rows) = (Counter::new(simd), goods);
         for &(score, shape) in wanted {
-            counter.draw(&cuts, shape.rows - rows, &mut rng);
+            counter.draw::<CUTS>(&cuts, shape.rows - rows, &mut rng);
             counter.flush(simd, &mut self.counts);
             rows = shape.rows;
             scores[score] = self.score(shape);

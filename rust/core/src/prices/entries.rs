@@ -68,25 +68,34 @@ fn in_order(items: &dyn Items, rows: &[u32]) -> (Vec<Entry>, Vec<(u64, u64)>, Ve
         }));
     }
     let are_tied = |a: &u64, b: &u64| a ^ b <= position;
-    let untie = |run: &mut [u64]| {
-        let key = |word: &u64| {
-            let own = keyed(word);
-            let price = own.entry.price.to_bits().reverse_bits();
-            (own.turn(), own.entry.features, own.text, price, own.source_row)
-        };
-        // The rows of a large good lie beyond the cache, so each is fetched only once.
-        if position > PIECE as u64 {
-            run.sort_by_cached_key(key)
+    let untie = |keys: &mut Vec<u128>, run: &mut [u64]| {
+        let kind = |own: &Keyed| (own.turn(), own.entry.features, own.text);
+        let price = |own: &Keyed| (own.entry.price.to_bits().reverse_bits(), own.source_row);
+        // Most runs are one trader's repeated shipment, whose rows differ in their price alone.
+        let (first, mut is_uniform) = (kind(keyed(&run[0])), true);
+        keys.clear();
+        keys.extend(run.iter().map(|word| {
+            let (own, (price, row)) = (keyed(word), price(keyed(word)));
+            is_uniform &= kind(own) == first;
+            u128::from(price) << 96 | u128::from(row) << 64 | u128::from(*word)
+        }));
+        if is_uniform {
+            keys.sort_unstable();
+            run.iter_mut().zip(keys).for_each(|(word, key)| *word = *key as u64);
         } else {
-            run.sort_unstable_by_key(key)
+            run.sort_by_cached_key(|word| (kind(keyed(word)), price(keyed(word))));
         }
     };
     if order.len() > PIECE {
         order.par_sort_unstable();
-        order.par_chunk_by_mut(are_tied).for_each(untie);
+        order.par_chunk_by_mut(are_tied).filter(|run| run.len() > 1).for_each_init(Vec::new, untie);
     } else {
         order.sort_unstable();
-        order.chunk_by_mut(are_tied).for_each(untie);
+        let mut keys = Vec::new();
+        order
+            .chunk_by_mut(are_tied)
+            .filter(|run| run.len() > 1)
+            .for_each(|run| untie(&mut keys, run));
     }
     let each = order.par_iter().with_min_len(PIECE).map(keyed);
     let (entries, (hashes, values)) =

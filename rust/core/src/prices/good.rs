@@ -87,9 +87,14 @@ impl Good {
         if good.can_price() {
             let tasks =
                 good.estimates.par_chunks_mut(TASK).zip(good.search.entries.par_chunks(TASK));
-            tasks.try_for_each_init(Scratch::default, |scratch, (estimates, entries)| {
-                context.check().map(|()| estimate_all(&good.search, entries, estimates, scratch))
-            })?;
+            tasks.with_max_len(4).try_for_each_init(
+                Scratch::default,
+                |scratch, (estimates, entries)| {
+                    context
+                        .check()
+                        .map(|()| estimate_all(&good.search, entries, estimates, scratch))
+                },
+            )?;
             good.calibrate();
         }
         Ok(good)

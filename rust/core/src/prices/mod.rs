@@ -48,6 +48,16 @@ pub trait Items: Sync {
     fn gather<'a>(&'a self, rows: &[u32], items: &mut Vec<Item<'a>>);
 }
 
+/// Work on every good. The largest start first, so that the others fill their serial stretches.
+fn each_good<T: Send>(goods: &Buckets, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+    let mut codes: Vec<usize> = (0..goods.groups()).collect();
+    codes.sort_by_key(|&code| std::cmp::Reverse(goods.rows(code).len()));
+    let each = codes.into_iter().par_bridge().map(|code| Ok((code, work(code)?)));
+    let mut outcomes = each.collect::<Result<Vec<_>>>()?;
+    outcomes.sort_unstable_by_key(|own| own.0);
+    Ok(outcomes.into_iter().map(|own| own.1).collect())
+}
+
 /// Every good of a market, indexed for scoring rows that come later.
 pub struct Index {
     goods: Vec<Good>,
@@ -57,7 +67,7 @@ impl Index {
     /// Index the rows of each good.
     pub fn new(items: &dyn Items, goods: &Buckets, context: &Context) -> Result<Self> {
         let good = |at: usize| Good::new(items, goods.rows(at), context);
-        Ok(Self { goods: (0..goods.groups()).into_par_iter().map(good).collect::<Result<_>>()? })
+        Ok(Self { goods: each_good(goods, good)? })
     }
 
     /// The good with this code, if there is one.
@@ -84,6 +94,17 @@ pub struct Screened {
     pub falls: Vec<Fall>,
 }
 
+impl FromIterator<Self> for Screened {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self::default();
+        for mut own in parts {
+            all.low.append(&mut own.low);
+            all.falls.append(&mut own.falls);
+        }
+        all
+    }
+}
+
 /// Appraise every row, add it to its trader's tallies, and keep the low ones.
 pub fn screen(
     items: &dyn Items,
@@ -104,16 +125,7 @@ pub fn screen(
         };
         let reference = sources.reference.and_then(|(index, codes)| index.good(codes[code]));
         let reference = reference.filter(|good| good.can_price());
-        let mut screened = Screened::default();
-        traders::tally(own, reference, items, traders, tallies, &mut screened, context)?;
-        Ok(screened)
+        traders::tally(own, reference, items, traders, tallies, context)
     };
-    (0..goods.groups()).into_par_iter().map(of_good).try_reduce(
-        Screened::default,
-        |mut all, mut own| {
-            all.low.append(&mut own.low);
-            all.falls.append(&mut own.falls);
-            Ok(all)
-        },
-    )
+    Ok(each_good(goods, of_good)?.into_iter().collect())
 }

@@ -90,13 +90,15 @@ impl Features {
     }
 
     /// The traits and the year as terms to search by.
-    fn terms(&self) -> impl Iterator<Item = u32> {
+    #[inline]
+    fn terms(&self) -> impl Iterator<Item = u32> + use<> {
         let year = if self.month == MISSING { 0 } else { (self.month / 12) as u32 | 1 << 30 };
         let all = [self.traits[1], self.traits[2], self.traits[3], year];
-        (1..)
-            .zip(all)
-            .filter(|own| own.1 != 0)
-            .map(|(kind, own): (u32, u32)| own.rotate_left(kind) ^ kind)
+        let kinds = if all == [0; 4] { 0..0 } else { 1..5u32 };
+        kinds.filter_map(move |kind| {
+            let own = all[kind as usize - 1];
+            (own != 0).then(|| own.rotate_left(kind) ^ kind)
+        })
     }
 }
 
@@ -174,7 +176,9 @@ impl Search {
         let own_terms = |texts: &mut Texts, entry: &Entry, terms: &mut Vec<u32>| {
             terms.clear();
             terms.extend_from_slice(texts.words.get(entry.text));
-            terms.extend(entry.features.terms().map(|hash| texts.term(hash)));
+            for hash in entry.features.terms() {
+                terms.push(texts.term(hash));
+            }
         };
         // For each term: the traders who use it, the length of its list, and its last slot.
         let (mut uses, mut terms) = (Vec::<(u32, u32, (u32, u32, i16))>::new(), Vec::new());
@@ -208,7 +212,10 @@ impl Search {
         lists.ends.push(total);
         lists.items = vec![(0, 0); total as usize];
         for ((at, entry), bits) in (0..).zip(&entries).zip(listed).filter(|own| own.1 > 0) {
-            own_terms(&mut texts, entry, &mut terms);
+            terms.clear();
+            if bits != IN_ALL {
+                own_terms(&mut texts, entry, &mut terms);
+            }
             for (bit, &term) in terms.iter().enumerate() {
                 let next = &mut next[term as usize];
                 if bits >> bit & 1 > 0 && *next != u32::MAX {

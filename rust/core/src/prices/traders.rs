@@ -93,9 +93,8 @@ pub(super) fn tally(
     items: &dyn Items,
     traders: &[u32],
     tallies: &Tallies,
-    screened: &mut Screened,
     context: &Context,
-) -> Result<()> {
+) -> Result<Screened> {
     let code =
         |trader| traders[good.search.entries[good.by_trader.rows(trader)[0] as usize].row as usize];
     let of_trader = |trader: usize, screened: &mut Screened, steps: &mut Vec<Step>| {
@@ -161,11 +160,13 @@ pub(super) fn tally(
         tallies.add(&codes, &sums);
         Ok(screened)
     };
-    for mut own in (0..count).into_par_iter().step_by(TASK).map(task).collect::<Result<Vec<_>>>()? {
-        screened.low.append(&mut own.low);
-        screened.falls.append(&mut own.falls);
-    }
-    Ok(())
+    (0..count)
+        .into_par_iter()
+        .step_by(TASK)
+        .with_max_len(1)
+        .map(task)
+        .collect::<Result<Vec<_>>>()
+        .map(Screened::from_iter)
 }
 
 /// A trader's typical log price over the reference in one good, and the precision of that.

@@ -14,7 +14,8 @@ pub(super) const PAIRS: usize = 90;
 pub(super) struct Grid {
     /// The first slot of each digit pair, and then the end of the decade.
     pub(super) starts: [u16; PAIRS + 1],
-    pub(super) cell_of_slot: [u8; SLOTS],
+    /// For two decades, so that a shifted slot need not wrap around.
+    pub(super) cell_of_slot: [u8; 2 * SLOTS],
     pub(super) benford: Vec<f64>,
     pub(super) first_benford: Vec<f64>,
     /// Each pair's log likelihood ratio for half of the pairs being uniform (eq. 12). They are
@@ -34,7 +35,7 @@ pub(super) static GRID: LazyLock<Grid> = LazyLock::new(|| {
     Grid {
         starts,
         cell_of_slot: std::array::from_fn(|slot| {
-            starts.partition_point(|&start| usize::from(start) <= slot) as u8 - 1
+            starts.partition_point(|&start| usize::from(start) <= slot % SLOTS) as u8 - 1
         }),
         uniform_weights: std::array::from_fn(|cell| {
             (libm::log(0.5 + 1.0 / (180.0 * benford[cell])) * unit).round() / unit

@@ -282,17 +282,16 @@ impl RescalingNull {
         for (group, shift) in self.groups.iter().zip(&self.shifts) {
             // Eight lanes at a time keep their shifts in registers.
             for first in (0..LANES).step_by(8) {
-                let mut offsets = [0usize; 8];
+                let mut turned = [&grid.cell_of_slot[..SLOTS]; 8];
                 for lane in 0..8 {
-                    offsets[lane] =
-                        usize::from(shift[first + lane]) << (SLOT_BITS - group.shift_bits);
+                    let offset = usize::from(shift[first + lane]) << (SLOT_BITS - group.shift_bits);
+                    turned[lane] = &grid.cell_of_slot[offset % SLOTS..][..SLOTS];
                 }
                 for &(slot, weight) in &group.points {
                     // Looking all cells up before counting any lets the lookups overlap.
                     let mut cells = [0usize; 8];
                     for lane in 0..8 {
-                        cells[lane] =
-                            grid.cell_of_slot[(usize::from(slot) + offsets[lane]) % SLOTS].into();
+                        cells[lane] = turned[lane][usize::from(slot) % SLOTS].into();
                     }
                     for lane in 0..8 {
                         counts[cells[lane] % 128][(first + lane) % LANES] += weight;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use fearless_simd::{Level, Simd, dispatch};
 
 use super::ladder::Ladder;
-use super::thresholds::{CAPACITY, Counter, Cuts, MOST_CELLS, Thresholds};
+use super::thresholds::{CAPACITY, CUTS, Counter, Cuts, MOST_CELLS, Thresholds};
 use super::{Alias, Seed, VectorRng};
 use crate::Error;
 use crate::{LANES, Lanes, Result};
@@ -76,7 +76,12 @@ impl MultinomialSum {
     /// Add one block of independent replicates to `counts`, which has one entry per cell.
     pub fn add(&self, level: Level, seed: Seed, counts: &mut [Lanes<u32>]) {
         if !self.small.is_empty() {
-            dispatch!(level, simd => self.add_small(simd, seed, counts));
+            // First digits have nine cells, and so need one threshold less.
+            if counts.len() < MOST_CELLS {
+                dispatch!(level, simd => self.add_small::<_, { CUTS - 1 }>(simd, seed, counts));
+            } else {
+                dispatch!(level, simd => self.add_small::<_, CUTS>(simd, seed, counts));
+            }
         }
         for (part, (law, size, ladder)) in (0..).zip(&self.others) {
             dispatch!(level, simd => add_other(simd, seed.branch(part), law, *size, ladder.as_ref(), counts));
@@ -84,7 +89,12 @@ impl MultinomialSum {
     }
 
     #[inline(always)]
-    fn add_small<S: Simd>(&self, simd: S, seed: Seed, counts: &mut [Lanes<u32>]) {
+    fn add_small<S: Simd, const USED: usize>(
+        &self,
+        simd: S,
+        seed: Seed,
+        counts: &mut [Lanes<u32>],
+    ) {
         let mut rng = VectorRng::new(simd, seed);
         let (mut counter, mut drawn) = (Counter::new(simd), 0);
         for (thresholds, size) in &self.small {
@@ -92,7 +102,7 @@ impl MultinomialSum {
                 counter.flush(simd, counts);
                 drawn = 0;
             }
-            counter.draw(&Cuts::shared(simd, thresholds, &mut rng), *size, &mut rng);
+            counter.draw::<USED>(&Cuts::shared(simd, thresholds, &mut rng), *size, &mut rng);
             drawn += size;
         }
         counter.flush(simd, counts);

@@ -10,7 +10,7 @@ use super::VectorRng;
 use crate::{LANES, Lanes};
 
 pub(crate) const MOST_CELLS: usize = 10;
-const CUTS: usize = MOST_CELLS - 1;
+pub(crate) const CUTS: usize = MOST_CELLS - 1;
 
 /// Draws that a [`Counter`] can take between flushes.
 pub(crate) const CAPACITY: u32 = u16::MAX as u32;
@@ -96,18 +96,23 @@ impl<S: Simd> Counter<S> {
     }
 
     #[inline(always)]
-    fn count(&mut self, cuts: &Cuts<S>, draw: i16x32<S>) {
-        for cut in 0..CUTS {
+    fn count<const USED: usize>(&mut self, cuts: &Cuts<S>, draw: i16x32<S>) {
+        for cut in 0..USED {
             self.under[cut] -= draw.simd_lt(cuts.0[cut]).to_vector();
         }
     }
 
-    /// Draw as often in every lane.
+    /// Draw as often in every lane, from a law with at most one cell more than `USED`.
     #[inline(always)]
-    pub(crate) fn draw(&mut self, cuts: &Cuts<S>, draws: u32, rng: &mut VectorRng<S>) {
+    pub(crate) fn draw<const USED: usize>(
+        &mut self,
+        cuts: &Cuts<S>,
+        draws: u32,
+        rng: &mut VectorRng<S>,
+    ) {
         for _ in 0..draws {
             // Signed, because AVX2 and SSE have no unsigned comparison.
-            self.count(cuts, (rng.next() | 0x8000).bitcast());
+            self.count::<USED>(cuts, (rng.next() | 0x8000).bitcast());
         }
         self.draws += draws as i16;
     }
@@ -124,7 +129,7 @@ impl<S: Simd> Counter<S> {
         let draws = i16x32::from_slice(simd, &draws.map(|draws| draws as i16));
         for turn in 0..draws.reduce_max() {
             // Zero is under no threshold.
-            self.count(
+            self.count::<CUTS>(
                 cuts,
                 (rng.next() | 0x8000).bitcast::<i16x32<S>>() & draws.simd_gt(turn).to_vector(),
             );

@@ -1,5 +1,7 @@
 //! Ids as small integers, so that rows are bucketed and never sorted by text.
 
+use std::hash::BuildHasher;
+
 use compact_str::CompactString;
 use hashbrown::HashMap;
 use rayon::prelude::*;
@@ -8,6 +10,9 @@ use crate::{Context, Result};
 
 /// Columns of text up to this long are handled on the calling thread.
 pub const SLICE: usize = 1 << 12;
+
+const RUN: usize = 256;
+const NEW: u32 = u32::MAX;
 
 /// A hash of an id that is the same on every machine and in every version.
 pub fn stable_hash(text: &str) -> u64 {
@@ -60,18 +65,13 @@ impl Labels {
         codes: &mut [u32],
         context: &Context,
     ) -> Result<()> {
-        const NEW: u32 = u32::MAX;
         const ROUND: usize = 32 * SLICE;
         // Most cells are known already, so all threads look them up, and one adds the rest.
         for (round, codes) in codes.chunks_mut(ROUND).enumerate() {
             context.check()?;
             let look_up = |(slice, codes): (usize, &mut [u32])| {
-                for (row, code) in (round * ROUND + slice * SLICE..).zip(codes) {
-                    let known = key(row).map_or_else(
-                        || self.find(cell(row)),
-                        |key| self.short.get(&halves(key)).copied(),
-                    );
-                    *code = known.unwrap_or(NEW);
+                for (run, codes) in codes.chunks_mut(RUN).enumerate() {
+                    self.find_all(round * ROUND + slice * SLICE + run * RUN, &cell, &key, codes);
                 }
             };
             if codes.len() <= SLICE {
@@ -89,6 +89,31 @@ impl Labels {
             }
         }
         Ok(())
+    }
+
+    /// Write the codes of up to [`RUN`] rows from `first` on, or [`NEW`].
+    #[inline]
+    fn find_all<'a>(
+        &self,
+        first: usize,
+        cell: impl Fn(usize) -> &'a str,
+        key: impl Fn(usize) -> Option<ShortKey>,
+        codes: &mut [u32],
+    ) {
+        // A large table lies beyond the cache. Its likely entries are first found without being read,
+        // so that the waits for them overlap.
+        let mut likely = [None; RUN];
+        for (row, likely) in (first..first + codes.len()).zip(&mut likely) {
+            let hash = |key| self.short.hasher().hash_one(halves(key));
+            *likely =
+                key(row).and_then(|key| self.short.raw_entry().from_hash(hash(key), |_| true));
+        }
+        for ((row, code), likely) in (first..).zip(codes).zip(likely) {
+            *code = match (key(row), likely) {
+                (Some(key), Some((&own, &code))) if own == halves(key) => code,
+                _ => self.find(cell(row)).unwrap_or(NEW),
+            };
+        }
     }
 
     fn add(&mut self, text: &str) -> u32 {
