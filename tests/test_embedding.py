@@ -16,6 +16,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from newcomb import _core
+from newcomb.base.scratch import clear_abandoned
 from newcomb.reading.typed import Typed
 
 
@@ -257,6 +258,35 @@ def test_confidential_files_go_with_a_closed_terminal_and_after_a_kill(arguments
         assert len(list(tmp_path.iterdir())) == (ending == signal.SIGKILL)
     start_another()
     assert not list(tmp_path.iterdir())
+
+
+_WAITS_IN_WRITING = """
+import pathlib, sys, time
+from newcomb.base.files import atomically
+with atomically(pathlib.Path(sys.argv[1])) as file:
+    print(flush=True)
+    time.sleep(60)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
+@pytest.mark.parametrize("ending", ["SIGHUP", "SIGKILL"])
+def test_a_half_written_output_goes_with_its_job(ending, tmp_path):
+    for name in ("temporary", "out"):
+        (tmp_path / name).mkdir()
+    with subprocess.Popen(
+        [sys.executable, "-c", _WAITS_IN_WRITING, tmp_path / "out" / "plan.csv"],
+        env=os.environ | {"TMPDIR": str(tmp_path / "temporary")},
+        stdout=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    ) as process:
+        process.stdout.readline()
+        clear_abandoned(tmp_path / "temporary")
+        assert len(list(tmp_path.glob("out/*"))) == 1
+        process.send_signal(getattr(signal, ending))
+    if ending == "SIGKILL":
+        clear_abandoned(tmp_path / "temporary")
+    assert not list(tmp_path.glob("*/*"))
 
 
 _EVERY_KIND_OF_RESULT = """

@@ -112,6 +112,22 @@ def test_what_the_leads_have_in_common(screened):
         screened.in_common("ship")
 
 
+def test_a_screen_in_parts_says_that_it_did_not_compare_the_leads(tmp_path):
+    honest = office().filter(pl.col("trader").str.starts_with("H"))
+    rows = pl.concat(
+        [office(), *(honest.with_columns(pl.col("trader") + f"-{at}") for at in range(30))]
+    )
+    screened, in_parts = nc.screen(rows), nc.screen(rows, partition_rows=3_000)
+    said = (
+        "What the leads have in common was not looked for, since the rows were screened in parts."
+    )
+    for result, more in ((screened, []), (in_parts, [said])):
+        result.save(tmp_path / "saved")
+        loaded = nc.ScreenResult.load(tmp_path / "saved")
+        assert loaded.cautions == result.cautions == screened.cautions + more
+    assert said not in screened.cautions
+
+
 AUDITS = (
     "Trader;Declaration;Date;Outcome\n"
     "c0;;2026-12-01;cleared\nC1;;2026-03-31;Cleared\nC2;;;trusted\n;C3-1;2026-02-01;fraud\n"
@@ -141,6 +157,8 @@ def test_audited_traders_leave_the_plan_until_there_is_new_evidence(screened, tm
         screened.with_audits({"trader": ["C0"], "date": ["01/12/2026"], "outcome": ["cleared"]})
     stamped = {"trader": ["C0"], "date": [dt.datetime(2026, 12, 1, 9)], "outcome": ["cleared"]}
     assert screened.with_audits(stamped).history.excused.height == 1
+    path.write_text("trader,date,outcome\n")
+    assert screened.with_audits(path).audit_list().equals(screened.audit_list())
     path.write_text(AUDITS + "C3;;;maybe\n")
     with pytest.raises(nc.DataError, match="row 8: the outcome must be fraud, cleared or trusted"):
         screened.with_audits(path)

@@ -15,6 +15,7 @@ import polars as pl
 
 from newcomb.base.errors import FileError, LimitError, OptionError, first_line
 from newcomb.base.own import is_own_result
+from newcomb.base.scratch import short_lived
 
 _MAY_OVERWRITE = ContextVar("may_overwrite", default=False)
 _FAILURES = (
@@ -115,7 +116,7 @@ def atomically(path: Path) -> Iterator[BufferedWriter]:
     with _failing_as(path):
         _spare_foreign(path)
         draft = _beside(path)
-        try:
+        with short_lived(draft):
             with draft.open("xb") as file:
                 if path.exists():
                     shutil.copymode(path, draft)
@@ -127,5 +128,3 @@ def atomically(path: Path) -> Iterator[BufferedWriter]:
                 raise FileError(
                     f"{path} is open in another program: the result is in {kept}"
                 ) from None
-        finally:
-            draft.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-_LOCK = "in-use"
+_LOCK, _DRAFT = "in-use", "draft"
 # A lock on a shared disk may not reach other machines, so each clears only its own folders.
 _PREFIX = f"newcomb-{hashlib.blake2b(platform.node().encode(), digest_size=4).hexdigest()}-"
 _ENDINGS = [getattr(signal, name) for name in ("SIGHUP", "SIGTERM") if hasattr(signal, name)]
@@ -29,7 +29,7 @@ def clear_abandoned(parent: Path | None = None) -> None:
                     continue
                 with FileLock(lock, timeout=0):
                     pass
-                shutil.rmtree(lock.parent)
+                _remove(lock.parent)
 
 
 def _is_mine(path: Path) -> bool:
@@ -51,7 +51,21 @@ def private_folder(parent: Path | None = None) -> Iterator[Path]:
         yield folder
 
 
+@contextmanager
+def short_lived(draft: Path) -> Iterator[None]:
+    """Remove a file that lies elsewhere, as if it were in a private folder."""
+    with ExitStack() as stack:
+        # An output can be written even where temporary files or links cannot. The note is a link,
+        # since no upload can pass for one.
+        with suppress(OSError):
+            (stack.enter_context(private_folder()) / _DRAFT).symlink_to(draft)
+        stack.callback(draft.unlink, missing_ok=True)
+        yield
+
+
 def _remove(folder: Path) -> None:
+    with suppress(OSError):
+        (folder / _DRAFT).readlink().unlink()
     # Once it has another name, a task that is still running can add nothing to it.
     with suppress(OSError):
         folder = folder.rename(folder.with_name(f"{folder.name}-ended"))

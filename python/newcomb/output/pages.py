@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from newcomb.base import runtime
 from newcomb.base.arrays import Record, only, take
 from newcomb.base.errors import DataError
 from newcomb.base.files import atomically
@@ -90,13 +91,19 @@ def _timeline(rows: pl.DataFrame, pulled: pl.DataFrame) -> list[Exhibit]:
 
 def case_view(result: ScreenRecord, row: Record) -> Record:
     """Gather a trader's section, with its timeline and the source's columns of the rows to pull."""
-    view, case = trader_view(result, row), result.case_of(row)
-    view["exhibits"][:0] = map(_exhibit_view, _timeline(case.rows.transactions, case.declarations))
+    case = result.case_of(row)
     pulled = only(case.declarations.head(10), "file", "row")
-    try:
-        source = pulled.join(result.source_rows(pulled), on=pulled.columns, maintain_order="left")
-    except DataError as error:
-        return view | {"sources": [], "no_source": str(error)}
+    # Finding those rows takes a pass over the files, which lasts as long as drawing the plots.
+    with runtime.beside(partial(result.source_rows, pulled), True, is_local=True) as looked_up:
+        view, timeline = (
+            trader_view(result, row),
+            _timeline(case.rows.transactions, case.declarations),
+        )
+        view["exhibits"][:0] = map(_exhibit_view, timeline)
+        try:
+            source = pulled.join(looked_up(), on=pulled.columns, maintain_order="left")
+        except DataError as error:
+            return view | {"sources": [], "no_source": str(error)}
     filled = [{name: cell for name, cell in own.items() if cell} for own in source.to_dicts()]
     return view | {"sources": filled, "no_source": ""}
 

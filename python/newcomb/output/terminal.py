@@ -12,9 +12,9 @@ from newcomb.output import tables
 from newcomb.output.study_tables import study_notes, study_tables
 from newcomb.output.tables import TextTable, formatted
 from newcomb.reading.inspection import Inspected
-from newcomb.screening.across import PARTIES, plan_exhibits
+from newcomb.screening.across import plan_exhibits
 from newcomb.screening.cases import LiveCase, SavedCase
-from newcomb.screening.result import Order, ScreenRecord
+from newcomb.screening.result import PARTIES, Order, ScreenRecord
 
 if TYPE_CHECKING:
     from newcomb.studies.result import StudyRecord

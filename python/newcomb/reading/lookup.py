@@ -52,8 +52,10 @@ def source_rows(
 def whole_table(source: Source) -> pl.DataFrame:
     """Give every row and column of a table that fits in a worksheet, as text."""
     numbers = np.arange(1, _SHEET_ROWS + 2, dtype=np.uint32)
-    places = [pl.DataFrame({"file": own.name, "row": numbers}) for own in source.tables()]
-    rows = source_rows(source, pl.concat(places), [])
+    tables = list(source.tables())
+    places = [pl.DataFrame({"file": own.name, "row": numbers}) for own in tables]
+    headers = [pl.DataFrame(schema=dict.fromkeys(_headings(own), pl.String)) for own in tables]
+    rows = stack_frames([source_rows(source, pl.concat(places), []), *headers])
     if (rows["row"] > _SHEET_ROWS).any():
         raise LimitError(f"a side table may have at most {_SHEET_ROWS:,} rows")
     return rows

@@ -12,9 +12,8 @@ from newcomb.data.rows import Rows
 from newcomb.detectors.findings import KEYS, Exhibit
 from newcomb.inference.discoveries import q_values
 from newcomb.screening import ranking
-from newcomb.screening.result import ScreenRecord
+from newcomb.screening.result import PARTIES, ScreenRecord
 
-PARTIES = ("broker", "office", "supplier")
 _FEWEST_LEADS, _FDR = 3, 0.05
 
 
@@ -70,11 +69,6 @@ def shipments(result: ScreenRecord, top: int | None = None) -> pl.DataFrame:
     return listed.select(*first, pl.exclude(*first, "whole"))[:top]
 
 
-def has_all_rows(result: ScreenRecord) -> bool:
-    """Say whether every row is at hand, as it is after a screen in memory."""
-    return sum(len(own.market) for own in result.at_hand.values()) == result.quality.rows_used
-
-
 def _users(rows: Rows, role: str) -> pl.DataFrame:
     """List each trader once with each of its cells. Codes are paired first, since text is slow."""
     traders, cells = rows.text["trader"], rows.text[role]
@@ -89,7 +83,7 @@ def _users(rows: Rows, role: str) -> pl.DataFrame:
 
 def _cells(result: ScreenRecord, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the traders, and the rows at stake, with their `cell` in a role or a source column."""
-    if not has_all_rows(result):
+    if not result.has_all_rows:
         raise DataError("what the leads have in common needs every row, so screen them in memory")
     every, staked = [own.market.rows for own in result.at_hand.values()], _staked(result).collect()
     if column in every[0].text:
@@ -168,7 +162,7 @@ def usual_in_common(
     if result.saved_common is not None:
         return result.saved_common
     held = {role for own in result.at_hand.values() for role in own.market.rows.text}
-    usable = [role for role in roles if role in held and has_all_rows(result)]
+    usable = [role for role in roles if role in held and result.has_all_rows]
     return in_common(result, list(dict.fromkeys([*usable, *result.compared_columns])))
 
 

@@ -24,6 +24,7 @@ from newcomb.screening.settings import ScreenSettings
 Order = Literal["evidence", "value"]
 # A saved result, and a screen in parts, keep the evidence on this many leads.
 KEPT_LEADS = 2_000
+PARTIES = ("broker", "office", "supplier")
 _NOT_AT_HAND = (
     f"a saved result and a screen in parts keep those of the first {KEPT_LEADS:,} leads, and a "
     "result saved by newcomb 0.1 keeps none"
@@ -103,7 +104,18 @@ class ScreenRecord:
     def cautions(self) -> list[str]:
         """What a reader must know before trusting the list."""
         skipped = [f"The {kind} detector was skipped: {why}." for kind, why in self.skipped.items()]
+        is_compared = self.has_all_rows if self.saved_common is None else self.saved_common.width
+        if not is_compared and set(PARTIES) & set(self.quality.columns):
+            skipped.append(
+                "What the leads have in common was not looked for, since the rows were screened in "
+                "parts."
+            )
         return [caution for own in self.overviews.values() for caution in own.cautions] + skipped
+
+    @property
+    def has_all_rows(self) -> bool:
+        """Whether every row is at hand, as it is after a screen in memory."""
+        return sum(len(own.market) for own in self.at_hand.values()) == self.quality.rows_used
 
     def with_findings(self, traders: pl.DataFrame) -> pl.DataFrame:
         """Give some rows of `traders` their `grade`, `reason` and `value_at_stake`."""

@@ -14,6 +14,7 @@ from newcomb.base.arrays import Record
 from newcomb.base.model import Model
 from newcomb.detectors.findings import Chart
 from newcomb.reading.options import FileOptions
+from newcomb.screening import across
 from newcomb.screening.result import Order
 from newcomb.screening.settings import ScreenSettings
 from newcomb.web import results
@@ -269,7 +270,7 @@ def api(workspace: Workspace, model: MarketModel | None) -> APIRouter:
 
     @router.get("/jobs/{job}/shipments")
     def shipments(job: str, limit: Annotated[int, Query(ge=1, le=10_000)] = 100) -> Records:
-        return workspace.job(job).finished().shipments().head(limit).to_dicts()
+        return across.shipments(workspace.job(job).finished(), limit).to_dicts()
 
     @router.get("/jobs/{job}/traders/{trader}")
     def trader_evidence(job: str, trader: str) -> Evidence:
