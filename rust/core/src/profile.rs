@@ -1,5 +1,6 @@
 //! What describes a trader beside its digits. None of it decides a flag.
 
+use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
 
 use crate::by_trader::{ByTrader, Columns};
@@ -68,15 +69,16 @@ pub fn spread(traders: &[u32], sizes: &[i64], values: &[f64]) -> Vec<u64> {
 pub fn total_values(by_trader: &ByTrader) -> Vec<f64> {
     (0..by_trader.traders())
         .into_par_iter()
-        .map(|trader| order_free_sum(by_trader.values(trader)))
+        .map(|trader| fixed_point_sum(by_trader.values(trader)))
         .collect()
 }
 
-/// Sums positive values in fixed point, where the order of the rows cannot change the last bit.
-fn order_free_sum(values: &[f64]) -> f64 {
-    let largest = values.iter().fold(1e-280f64, |largest, &value| largest.max(value));
+/// Sums increasing positive values in fixed point, which is all but exact.
+fn fixed_point_sum(values: &[f64]) -> f64 {
+    let largest = values.last().map_or(1.0, |largest| largest.max(1e-280));
     let step = f64::from_bits(largest.to_bits() >> 52 << 52) / (1u64 << 61) as f64;
-    values.iter().map(|value| i128::from((value / step) as i64)).sum::<i128>() as f64 * step
+    let steps_in_one = 1.0 / step;
+    values.iter().map(|value| i128::from((value * steps_in_one) as i64)).sum::<i128>() as f64 * step
 }
 
 /// A hash of all rows that ignores their order. Those of a market's parts add up, wrapping, to its own.
@@ -89,17 +91,30 @@ pub fn checksum(
     good_keys: &[u64],
     cells: Option<&[u64]>,
 ) -> u64 {
-    let of_row = |row: usize| {
-        let (quantity, value) = (columns.quantities[row], columns.values[row]);
-        let quantity = if quantity.is_nan() { 0 } else { quantity.to_bits() };
-        let hash = Seed(trader_keys[columns.traders[row] as usize] ^ quantity)
-            .branch(good_keys[columns.goods[row] as usize] ^ value.to_bits());
-        match cells.map(|cells| cells[row]) {
-            None => hash.0,
-            Some(0) => 0,
-            Some(cell) => hash.branch(cell).0,
-        }
+    const RUN: usize = 256;
+    let of_run = |start: usize| {
+        let run = start..columns.values.len().min(start + RUN);
+        // With the keys fetched first, the misses overlap and the hashing is done in vectors.
+        let keys = |keys: &[u64], codes: &[u32]| {
+            let mut fetched = [0; RUN];
+            fetched.iter_mut().zip(codes).for_each(|(key, &code)| *key = keys[code as usize]);
+            fetched
+        };
+        let mut hashes = keys(trader_keys, &columns.traders[run.clone()]);
+        let goods = keys(good_keys, &columns.goods[run.clone()]);
+        let hashes = &mut hashes[..run.len()];
+        let (quantities, values) = (&columns.quantities[run.clone()], &columns.values[run.clone()]);
+        dispatch!(Level::new(), _ => {
+            for (((hash, good), quantity), value) in hashes.iter_mut().zip(goods).zip(quantities).zip(values) {
+                let quantity = if quantity.is_nan() { 0 } else { quantity.to_bits() };
+                *hash = Seed(*hash ^ quantity).branch(good ^ value.to_bits()).0;
+            }
+            for (hash, &cell) in hashes.iter_mut().zip(cells.map_or(&[][..], |cells| &cells[run])) {
+                *hash = if cell == 0 { 0 } else { Seed(*hash).branch(cell).0 };
+            }
+            hashes.iter().copied().fold(0, u64::wrapping_add)
+        })
     };
-    let rows = (0..columns.values.len()).into_par_iter().with_min_len(PIECE);
-    rows.map(of_row).reduce(|| 0, u64::wrapping_add)
+    let starts = (0..columns.values.len()).into_par_iter().step_by(RUN).with_min_len(PIECE / RUN);
+    starts.map(of_run).reduce(|| 0, u64::wrapping_add)
 }

@@ -121,25 +121,42 @@ impl LeadTable {
         std::array::from_fn(|lead| total(lead) + if lead == 10 { total(100) } else { 0 })
     }
 
+    /// Whether a positive float may be under `steps` floats above a decimal boundary. Few are.
+    #[inline(always)]
+    fn may_follow_boundary(&self, value: f64, steps: u64) -> bool {
+        let bits = value.to_bits();
+        let entry = self.entries[(bits >> self.low_bits) as usize & (self.entries.len() - 1)];
+        (entry.wrapping_add(bits) & ((1 << self.low_bits) - 1) < steps) | (outside(bits) != 0)
+    }
+
     /// Whether a positive 64-bit float has no significant digits beyond those of this table.
-    #[inline]
+    #[inline(always)]
     pub fn is_round(&self, value: f64) -> bool {
+        self.may_follow_boundary(value, 1) && self.starts_cell(value)
+    }
+
+    fn starts_cell(&self, value: f64) -> bool {
         self.lead(value) != self.lead(f64::from_bits(value.to_bits().wrapping_sub(1)))
     }
 
     /// Whether an amount of 0.99 or more is one cent under a round one, as 24.99 is.
-    #[inline]
+    #[inline(always)]
     pub fn is_cent_under_round(&self, amount: f64) -> bool {
+        // The factor outweighs the rounding error that is allowed for, and adds under 2^29 steps.
+        let just_over = (amount + 0.01) * (1.0 + 3e-8);
+        (amount > 0.98) & self.may_follow_boundary(just_over, 1 << 29) && self.ends_in_nines(amount)
+    }
+
+    fn ends_in_nines(&self, amount: f64) -> bool {
         let cents = amount * 100.0;
         let whole = (cents + 0.5) as i64;
         let is_whole = (cents - whole as f64).abs() < 1e-6 + 1e-14 * cents;
-        // One test that seldom passes, where one amount in ten would pass that of its last digit.
-        let ends_in_nines = (whole % 100 == 99) | (whole < 999) & (whole % 10 == 9);
-        ends_in_nines & (whole >= 99) & is_whole && self.is_round(whole as f64 + 1.0)
+        let has_nines = whole % 100 == 99 || (whole < 999 && whole % 10 == 9);
+        has_nines && whole >= 99 && is_whole && self.starts_cell(whole as f64 + 1.0)
     }
 
     /// Whether an amount was set with the decimal grid in view: 500, 12,000 or 24.99.
-    #[inline]
+    #[inline(always)]
     pub fn is_list_price(&self, amount: f64) -> bool {
         self.is_round(amount) || self.is_cent_under_round(amount)
     }
@@ -155,5 +172,30 @@ impl LeadTable {
             Decimal::printed(magnitude)
         };
         leading(printed.mantissa, self.width)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_quick_look_misses_no_round_amount_and_none_a_cent_under() {
+        for table in [LeadTable::double(2), LeadTable::double(3)] {
+            let mut seen = [0, 0];
+            for (lead, power) in (100..1000).flat_map(|lead| (-25..25).map(move |at| (lead, at))) {
+                let round: f64 = format!("{lead}e{power}").parse().unwrap();
+                for error in [0.0, 1e-16, 9e-15, 9e-9 / round, 1e-7] {
+                    for near in [round * (1.0 - error), round * (1.0 + error)] {
+                        let under = (near - 0.01).abs();
+                        assert_eq!(table.is_round(near), table.starts_cell(near));
+                        assert_eq!(table.is_cent_under_round(under), table.ends_in_nines(under));
+                        seen[0] += u32::from(table.is_round(near));
+                        seen[1] += u32::from(table.is_cent_under_round(under));
+                    }
+                }
+            }
+            assert!(seen[0] > 9_000 && seen[1] > 5_000, "{seen:?}");
+        }
     }
 }

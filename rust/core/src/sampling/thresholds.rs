@@ -4,7 +4,9 @@
 //! threshold less those under the one before. Each replicate rounds the thresholds up or down at
 //! random, so that the cell probabilities are right to 2^-31 and not just to 2^-15.
 
-use fearless_simd::{i16x32, prelude::*, u16x32};
+use std::hint::black_box;
+
+use fearless_simd::{i16x32, mask16x32, prelude::*, u16x32};
 
 use super::VectorRng;
 use crate::{LANES, Lanes};
@@ -33,6 +35,24 @@ impl Thresholds {
             cumulative += probabilities.get(cell).unwrap_or(&0.0);
             split(cumulative)
         }))
+    }
+}
+
+/// Adds one where a comparison holds.
+#[derive(Clone, Copy)]
+struct Step<S: Simd>(i16x32<S>);
+
+impl<S: Simd> Step<S> {
+    /// AVX-512 adds under a mask in one instruction. Were the one not hidden from the compiler, it
+    /// would first widen each mask to a vector, as it does best for narrower processors.
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self(i16x32::splat(simd, if S::i16s::LEN == LANES { black_box(1) } else { 1 }))
+    }
+
+    #[inline(always)]
+    fn after(self, counts: i16x32<S>, holds: mask16x32<S>) -> i16x32<S> {
+        holds.select(counts + self.0, counts)
     }
 }
 
@@ -87,18 +107,23 @@ impl<S: Simd> Cuts<S> {
 pub(crate) struct Counter<S: Simd> {
     under: [i16x32<S>; CUTS],
     draws: i16x32<S>,
+    step: Step<S>,
 }
 
 impl<S: Simd> Counter<S> {
     #[inline(always)]
     pub(crate) fn new(simd: S) -> Self {
-        Self { under: [i16x32::splat(simd, 0); CUTS], draws: i16x32::splat(simd, 0) }
+        Self {
+            under: [i16x32::splat(simd, 0); CUTS],
+            draws: i16x32::splat(simd, 0),
+            step: Step::new(simd),
+        }
     }
 
     #[inline(always)]
     fn count<const USED: usize>(&mut self, cuts: &Cuts<S>, draw: i16x32<S>) {
         for cut in 0..USED {
-            self.under[cut] -= draw.simd_lt(cuts.0[cut]).to_vector();
+            self.under[cut] = self.step.after(self.under[cut], draw.simd_lt(cuts.0[cut]));
         }
     }
 

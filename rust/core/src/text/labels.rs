@@ -109,9 +109,11 @@ impl Labels {
                 key(row).and_then(|key| self.short.raw_entry().from_hash(hash(key), |_| true));
         }
         for ((row, code), likely) in (first..).zip(codes).zip(likely) {
-            *code = match (key(row), likely) {
-                (Some(key), Some((&own, &code))) if own == halves(key) => code,
-                _ => self.find(cell(row)).unwrap_or(NEW),
+            *code = match (key(row).map(halves), likely) {
+                (Some(key), Some((&own, &code))) if own == key => code,
+                (Some(_), None) => NEW,
+                (Some(key), _) => self.short.get(&key).copied().unwrap_or(NEW),
+                (None, _) => self.find(cell(row)).unwrap_or(NEW),
             };
         }
     }
