@@ -8,7 +8,7 @@ import polars as pl
 from newcomb.base.arrays import only
 from newcomb.base.errors import ColumnError, DataError
 from newcomb.base.words import counted
-from newcomb.data.rows import Rows
+from newcomb.data.text import Lookup, TextColumn
 from newcomb.detectors.findings import KEYS, Exhibit
 from newcomb.inference.discoveries import q_values
 from newcomb.screening import ranking
@@ -69,26 +69,17 @@ def shipments(result: ScreenRecord, top: int | None = None) -> pl.DataFrame:
     return listed.select(*first, pl.exclude(*first, "whole"))[:top]
 
 
-def _users(rows: Rows, role: str) -> pl.DataFrame:
-    """List each trader once with each of its cells. Codes are paired first, since text is slow."""
-    traders, cells = rows.text["trader"], rows.text[role]
-    pairs = pl.Series(traders.codes.astype(np.uint64) << 32 | cells.codes).unique().to_numpy()
-    return pl.DataFrame(
-        {
-            "trader": traders.names.gather(pairs >> 32),
-            "cell": cells.names.gather(pairs & 0xFFFF_FFFF),
-        }
-    )
-
-
-def _cells(result: ScreenRecord, column: str) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Give the traders, and the rows at stake, with their `cell` in a role or a source column."""
+def _cells(result: ScreenRecord, column: str) -> tuple[TextColumn, TextColumn, pl.LazyFrame]:
+    """Give every row's trader and its cell in a role or a source column, and the rows at stake."""
     if not result.has_all_rows:
         raise DataError("what the leads have in common needs every row, so screen them in memory")
-    every, staked = [own.market.rows for own in result.at_hand.values()], _staked(result).collect()
+    every, staked = [own.market.rows for own in result.at_hand.values()], _staked(result)
+    names = staked.collect_schema().names()
     if column in every[0].text:
-        cells = pl.col(column) if column in staked else pl.lit("")
-        return pl.concat(_users(own, column) for own in every), staked.with_columns(cell=cells)
+        traders, cells = (
+            TextColumn.concat([own.text[role] for own in every]) for role in ("trader", column)
+        )
+        return traders, cells, staked.with_columns(cell=column if column in names else pl.lit(""))
     rows = pl.concat(own.to_frame(None, "trader", "file", "row") for own in every)
     place = only(rows, "file", "row").columns
     source = result.source_rows(rows.select(place))
@@ -97,30 +88,39 @@ def _cells(result: ScreenRecord, column: str) -> tuple[pl.DataFrame, pl.DataFram
             f"there is no column {column!r}; there are: {', '.join(source.columns[2:])}"
         )
     source = source.select(*place, cell=pl.col(column))
-    return rows.join(source, on=place), staked.join(source, on=only(staked, *place).columns)
+    rows = rows.join(source, on=place)
+    staked = staked.join(source.lazy(), on=[name for name in place if name in names])
+    return TextColumn.of_repeats(rows["trader"]), TextColumn.of_repeats(rows["cell"]), staked
+
+
+def _users(traders: TextColumn, cells: TextColumn, chances: pl.DataFrame) -> pl.DataFrame:
+    """Count each cell's traders and leads, and the leads that are to be expected."""
+    pairs = cells.codes.astype(np.int64) << 32 | traders.codes
+    pairs.sort()
+    pairs = pairs[np.append(True, pairs[1:] != pairs[:-1])]
+    cell, trader = pairs >> 32, Lookup(chances["trader"])(traders.names)[pairs & 0xFFFF_FFFF]
+    is_lead, chance = (chances[name].to_numpy()[trader] for name in ("is_lead", "chance"))
+    size = len(cells.names)
+    return pl.select(
+        cell=cells.names,
+        n_traders=pl.Series(np.bincount(cell, minlength=size), dtype=pl.UInt32),
+        n_leads=pl.Series(np.bincount(cell[is_lead], minlength=size), dtype=pl.UInt32),
+        expected_leads=pl.Series(np.bincount(cell, chance, size)).round(6),
+    )
 
 
 def _excess(result: ScreenRecord, column: str, chances: pl.DataFrame) -> pl.DataFrame:
     from scipy.special import bdtrc
 
-    cells, staked = _cells(result, column)
+    users, cells, staked = _cells(result, column)
     money = (
-        staked.join(chances.filter("is_lead"), on="trader", how="semi")
+        staked.join(chances.lazy().filter("is_lead"), on="trader", how="semi")
         .group_by("cell")
         .agg(value_at_stake=pl.col("value_gap").sort().sum())
+        .collect()
     )
-    groups = (
-        cells.select("trader", "cell")
-        .filter(pl.col("cell") != "")
-        .unique()
-        .join(chances, on="trader")
-        .group_by("cell")
-        .agg(
-            n_traders=pl.len(),
-            n_leads=pl.col("is_lead").sum(),
-            expected_leads=pl.col("chance").sum().round(6),
-        )
-        .filter(pl.col("n_traders") >= _FEWEST_LEADS)
+    groups = _users(users, cells, chances).filter(
+        pl.col("cell") != "", pl.col("n_traders") >= _FEWEST_LEADS
     )
     leads, traders, expected = (
         groups[name].to_numpy() for name in ("n_leads", "n_traders", "expected_leads")

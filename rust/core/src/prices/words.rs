@@ -1,10 +1,15 @@
 //! Descriptions as sets of words, in any script.
 
+use std::hint::select_unpredictable;
+
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// What follows this many words is seldom about the goods.
 const MOST_WORDS: usize = 48;
 const START: u32 = 0x811c_9dc5;
+/// Two kinds of character. Letters are 1 and digits are 2.
+const GAP: u8 = 0;
+const UNSPACED: u8 = 3;
 
 #[inline]
 fn extended(hash: u32, letter: u32) -> u32 {
@@ -16,51 +21,67 @@ fn is_unspaced(letter: char) -> bool {
     matches!(u32::from(letter), 0xe00..=0xeff | 0x1780..=0x17ff | 0x3040..=0xd7af | 0x20000..)
 }
 
+/// A character's kind, and the character that stands for it in a word.
+#[inline(always)]
+fn classified(letter: char) -> Option<(u8, u32)> {
+    static ASCII: [(u8, u8); 128] = {
+        let (mut table, mut byte) = ([(GAP, 0); 128], 0u8);
+        while byte < 128 {
+            let kind = byte.is_ascii_alphanumeric() as u8 + byte.is_ascii_digit() as u8;
+            table[byte as usize] = (kind, byte.to_ascii_lowercase());
+            byte += 1;
+        }
+        table
+    };
+    if let Some(&(kind, base)) = ASCII.get(letter as usize) {
+        return Some((kind, base.into()));
+    }
+    if is_unspaced(letter) {
+        return Some((UNSPACED, letter.into()));
+    }
+    if is_combining_mark(letter) {
+        return None;
+    }
+    let mut base = None;
+    decompose_compatible(letter, |part| base = base.or(part.to_lowercase().next()));
+    let base = base.unwrap_or(letter);
+    Some((u8::from(base.is_alphanumeric()) + u8::from(base.is_numeric()), base.into()))
+}
+
 /// Replace `words` by the hashes of the distinct words of a text, in the order in which they come.
 ///
 /// A word is a run of letters or of digits, so that `320D` matches `320 D`. In a script without
 /// spaces, it is any two neighbouring characters.
 pub(super) fn split(text: &str, words: &mut Vec<u32>) {
-    const GAP: u8 = 0;
-    words.clear();
-    // One bit for each of 128 classes of hash spares most words the search for an earlier copy.
-    let mut classes = 0u128;
-    let mut add = |word: u32| {
-        let class = 1 << (word >> 25);
-        if words.len() < MOST_WORDS && (classes & class == 0 || !words.contains(&word)) {
-            classes |= class;
-            words.push(word);
-        }
-    };
-    let (mut hash, mut kind, mut previous) = (START, GAP, 0);
-    for letter in text.chars() {
-        let (own, code) = match letter {
-            'a'..='z' | 'A'..='Z' => (1, u32::from(letter) | 0x20),
-            '0'..='9' => (2, u32::from(letter)),
-            _ if letter.is_ascii() => (GAP, 0),
-            _ if is_unspaced(letter) => (3, u32::from(letter)),
-            _ if is_combining_mark(letter) => continue,
-            _ => {
-                let mut base = None;
-                decompose_compatible(letter, |part| base = base.or(part.to_lowercase().next()));
-                let base = base.unwrap_or(letter);
-                (u8::from(base.is_alphanumeric()) + u8::from(base.is_numeric()), u32::from(base))
-            }
-        };
-        if own != kind {
-            if kind != GAP {
-                add(hash);
-            }
-            hash = START;
-        } else if own == 3 {
-            add(hash);
+    words.resize(text.len() + 1, 0);
+    let (mut hash, mut kind, mut previous, mut count) = (START, GAP, 0, 0);
+    // No processor could predict where a word ends, so every hash is written and only some are kept.
+    for (own, code) in text.chars().filter_map(classified) {
+        words[count] = hash;
+        count += usize::from((kind == UNSPACED) | (own != kind) & (kind != GAP));
+        hash = select_unpredictable(own == kind, hash, START);
+        if own & kind == UNSPACED {
             hash = extended(START, previous);
         }
         (hash, kind, previous) = (extended(hash, code), own, code);
     }
-    if kind != GAP {
-        add(hash);
+    words[count] = hash;
+    words.truncate(count + usize::from(kind != GAP));
+    keep_first_distinct(words);
+}
+
+fn keep_first_distinct(words: &mut Vec<u32>) {
+    // A mark for each of 256 classes of hash spares most words the search for an earlier copy.
+    let (mut is_seen, mut kept) = ([false; 256], 0);
+    for at in 0..words.len() {
+        let word = words[at];
+        let may_repeat = std::mem::replace(&mut is_seen[(word >> 24) as usize], true);
+        if kept < MOST_WORDS && !(may_repeat && words[..kept].contains(&word)) {
+            words[kept] = word;
+            kept += 1;
+        }
     }
+    words.truncate(kept);
 }
 
 #[cfg(test)]
