@@ -104,7 +104,7 @@ def sample_of(part: Part, goods: pl.Series, per_good: int) -> Rows | None:
     market = part.load()
     chance = np.where(Lookup(goods)(market.goods.names) >= 0, per_good / market.good_sizes, 0)
     bars = _core.recode(market.goods.codes, (chance.clip(max=1) * 2**31).astype(np.uint32))
-    rows = np.flatnonzero(
-        np.random.default_rng(0).integers(2**31, size=len(bars), dtype=np.uint32) < bars
-    )
+    draws = np.random.PCG64(0).random_raw(len(bars) // 2 + 1).view(np.uint32)[: len(bars)]
+    draws >>= 1
+    rows = np.flatnonzero(draws < bars)
     return market.rows.take(rows) if len(rows) else None

@@ -60,16 +60,29 @@ pub fn recode(codes: &[u32], table: &[u32]) -> Vec<u32> {
 
 /// A column's items, group after group, for a few hundred groups of these `sizes`.
 ///
-/// Writing to so few places in turn stays in the cache, where gathering would not.
+/// Each block of rows is arranged inside the cache, and then goes to memory in whole runs.
 pub fn arranged<T: Copy + Default>(column: &[T], codes: &[u32], sizes: &[u32]) -> Result<Vec<T>> {
+    const BLOCK: usize = 1 << 15;
     require(column.len() == codes.len(), "every item needs a code")?;
     let (mut next, mut total) = (sizes.to_vec(), 0);
     next.iter_mut().for_each(|start| total += std::mem::replace(start, total));
     require(total as usize == codes.len(), "the sizes must be those of the codes")?;
     let mut items = vec![T::default(); column.len()];
-    for (&item, &code) in column.iter().zip(codes) {
-        items[next[code as usize] as usize] = item;
-        next[code as usize] += 1;
+    let (mut block, mut ends) = (vec![T::default(); BLOCK], vec![0u32; sizes.len()]);
+    for (column, codes) in column.chunks(BLOCK).zip(codes.chunks(BLOCK)) {
+        ends.fill(0);
+        codes.iter().for_each(|&code| ends[code as usize] += 1);
+        ends.iter_mut().fold(0, |total, size| total + std::mem::replace(size, total));
+        for (&item, &code) in column.iter().zip(codes) {
+            block[ends[code as usize] as usize] = item;
+            ends[code as usize] += 1;
+        }
+        ends.iter().zip(&mut next).fold(0, |start, (&end, next)| {
+            let own = &block[start as usize..end as usize];
+            items[*next as usize..][..own.len()].copy_from_slice(own);
+            *next += end - start;
+            end
+        });
     }
     Ok(items)
 }
