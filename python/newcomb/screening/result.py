@@ -114,7 +114,7 @@ class ScreenRecord:
 
     @property
     def has_all_rows(self) -> bool:
-        """Whether every row is at hand, as it is after a screen in memory."""
+        # A screen in parts, and a saved result, keep only the rows of the leads.
         return sum(len(own.market) for own in self.at_hand.values()) == self.quality.rows_used
 
     def with_findings(self, traders: pl.DataFrame) -> pl.DataFrame:
