@@ -52,7 +52,7 @@ def test(python: Path) -> None:
     call(
         "cargo", "run", "--locked", "--profile", "test", "-p", "newcomb-core", "--example", "screen"
     )
-    call(python, "-m", "pytest", "-q")
+    call(python, "-m", "pytest", "-q", "--numprocesses=2", "--dist=loadfile")
 
 
 def wheel(python: Path) -> None:
