@@ -152,6 +152,30 @@ def test_one_score_equals_the_tables_in_any_thread_and_after_loading(model, tmp_
         assert one == pytest.approx({name: row[name] for name in one}, abs=0.011)
 
 
+@pytest.mark.parametrize("lazy", [False, True])
+@pytest.mark.parametrize("is_saved_by_another_version", [False, True])
+def test_a_model_scores_the_same_however_it_was_saved_and_opened(
+    lazy, is_saved_by_another_version, monkeypatch, tmp_path
+):
+    vans = trucks(KINDS["cyrillic"], 12).with_columns(product=pl.lit("870421"))
+    model = nc.fit(market := pl.concat([trucks(), vans]))
+    with monkeypatch.context() as patch:
+        if is_saved_by_another_version:
+            patch.setattr("newcomb._core.VERSION", "0.0.1")
+            patch.setattr("newcomb.api.model.widths_of", lambda _: pl.DataFrame(np.ones((2, 3))))
+        model.save(tmp_path / "first")
+    # Saved again with only one of its goods indexed.
+    first = nc.MarketModel.load(tmp_path / "first", lazy=lazy)
+    assert first.score_one(**TRUCK) == model.score_one(**TRUCK)
+    first.save(tmp_path / "second")
+
+    loaded = nc.MarketModel.load(tmp_path / "second", lazy=lazy)
+    rows = scaled(market, 0.3, pl.col("weight") > 8_000)
+    for own in (rows, rows.drop("weight")):
+        assert loaded.score(own).equals(model.score(own))
+    assert nc.screen(loaded.market).traders.equals(nc.screen(market).traders)
+
+
 def test_a_score_carries_the_traders_standing_findings(model):
     score = model.score_one(**TRUCK | {"trader": "t1 ", "value": 42_000})
     assert (score["price_verdict"], score["trader_grade"]) == ("usual", "strong")

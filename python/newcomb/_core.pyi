@@ -305,7 +305,17 @@ def screen_prices(
 
 @final
 class PriceIndex:
-    def __new__(cls, items: _Items, goods: _U32, count: int) -> PriceIndex: ...
+    """A market's goods, each of which is indexed when it is first needed."""
+
+    def __new__(
+        cls, items: _Items, goods: _U32, count: int, widths: NDArray[np.float32]
+    ) -> PriceIndex: ...
+    def add(self, goods: _U32) -> None:
+        """Index these goods now."""
+
+    def widths(self) -> NDArray[np.float32]:
+        """Give three numbers for each good that set its ranges, or NaN if they are not known."""
+
     def appraise(self, items: _Items, goods: _U32) -> _Appraisals: ...
     def appraise_one(self, good: int, texts: list[str], numbers: list[float]) -> _Appraisal:
         """Take the trader, description and traits, and the value, measure, count and day."""

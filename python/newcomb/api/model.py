@@ -5,12 +5,13 @@ from typing import Literal, Self, Unpack
 
 import polars as pl
 
+from newcomb import _core
 from newcomb.api.screen import screen
 from newcomb.base.archive import StoredFormat
 from newcomb.base.arrays import TableLike
 from newcomb.base.errors import DataError, OptionError
 from newcomb.base.fork import uses_polars_threads
-from newcomb.detectors.prices.comparables import index_of
+from newcomb.detectors.prices.comparables import index_all, index_of, widths_of
 from newcomb.reading.market import Market, MarketLike
 from newcomb.reading.options import MarketKeywords, MarketOptions, spelling_out
 from newcomb.reading.source import Source
@@ -98,14 +99,25 @@ class MarketModel(ModelRecord):
     def save(self, path: str | Path) -> None:
         """Write the model to `path` in a versioned format that holds only tables and JSON."""
         manifest, tables = self.market.stored()
-        _FORMAT.save(Path(path), manifest, [*tables, ("findings", self.findings)])
+        tables += [("findings", self.findings), ("widths", widths_of(self.market))]
+        _FORMAT.save(Path(path), manifest | {"widths_by": _core.VERSION}, tables)
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Open a model that `save` wrote to `path`."""
+    def load(cls, path: str | Path, *, lazy: bool = False) -> Self:
+        """Open a model that `save` wrote.
+
+        Args:
+            path: The model's file.
+            lazy: Whether a good is indexed only when a declaration first needs it. That saves time
+                for one batch, but delays single answers at clearance.
+        """
         with _FORMAT.opened(Path(path)) as archive:
             model = cls(Market.restored(archive), archive.table("findings"))
-        index_of(model.market)
+            # Another version may find other comparables, which these widths would not fit.
+            if archive.manifest.get("widths_by") == _core.VERSION:
+                index_of(model.market, archive.table("widths"))
+        if not lazy:
+            index_all(model.market)
         return model
 
     def __repr__(self) -> str:
@@ -132,7 +144,7 @@ def fit(
         raise DataError(
             f"a model compares unit prices, but the data have no {' and no '.join(lacking)}"
         )
-    index_of(market)
+    index_all(market)
     return MarketModel(
         market, screen(market, settings=settings, **(reading if market is data else {})).findings
     )

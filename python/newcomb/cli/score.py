@@ -43,7 +43,7 @@ def run(arguments: Record) -> None:
     files = scan(arguments["files"], **dict(parsed(FileOptions, arguments)))
     check_outputs([(job.out, TABLE_SUFFIXES)], [*files.paths.values(), job.model])
     with working(parsed(Running, arguments)):
-        scores = MarketModel.load(job.model).score(files)
+        scores = MarketModel.load(job.model, lazy=True).score(files)
         if job.out:
             holds_lists = job.out.suffix.lower() in (".parquet", ".json")
             write(scores if holds_lists else flat_scores(scores), job.out)

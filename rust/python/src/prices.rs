@@ -2,9 +2,11 @@
 
 use arrow_array::StringViewArray;
 use newcomb_core::by_trader::Buckets;
-use newcomb_core::prices::{self, Appraisal, Good, Index, Item, Items, SHOWN, Sources, Tallies};
+use newcomb_core::prices::{
+    self, Appraisal, Good, Index, Item, Items, SHOWN, Sources, Tallies, Widths,
+};
 use newcomb_core::text::spelling_key;
-use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
@@ -206,20 +208,53 @@ impl<'py> Appraisals<'py> {
 }
 
 #[pyclass(module = "newcomb._core", frozen)]
-pub(crate) struct PriceIndex(Index);
+pub(crate) struct PriceIndex {
+    index: Index,
+    items: Py<PyAny>,
+}
 
 impl PriceIndex {
+    fn with_goods(&self, py: Python<'_>, goods: &[u32]) -> PyResult<&Index> {
+        if goods.iter().any(|&good| self.index.lacks(good)) {
+            let items: PyItems<'_> = self.items.extract(py)?;
+            let items = items.borrowed()?;
+            run(py, |context| self.index.add(&items, goods, context))?;
+        }
+        Ok(&self.index)
+    }
+
     fn appraised(&self, good: u32, appraise: impl Fn(&Good) -> Appraisal) -> Single {
-        Single::from(&self.0.good(good).map(appraise).unwrap_or_default())
+        Single::from(&self.index.good(good).map(appraise).unwrap_or_default())
     }
 }
 
 #[pymethods]
 impl PriceIndex {
     #[new]
-    fn new(items: PyItems<'_>, goods: PyReadonlyArray1<'_, u32>, count: usize) -> PyResult<Self> {
-        let (py, items, goods) = (goods.py(), items.borrowed()?, goods.as_slice()?);
-        run(py, |context| Index::new(&items, &Buckets::new(goods, count)?, context)).map(Self)
+    fn new(
+        items: Py<PyAny>,
+        goods: PyReadonlyArray1<'_, u32>,
+        count: usize,
+        widths: PyReadonlyArray2<'_, f32>,
+    ) -> PyResult<Self> {
+        let (py, goods, widths) = (goods.py(), goods.as_slice()?, widths.as_array());
+        let known = widths.outer_iter().map(|row| match row.to_vec()[..] {
+            [usual_miss, occasional, regular] if !usual_miss.is_nan() => {
+                Some(Widths { usual_miss, stretch: [occasional, regular] })
+            }
+            _ => None,
+        });
+        let rows = run(py, |_| Buckets::new(goods, count))?;
+        Ok(Self { index: Index::new(rows, known.collect()), items })
+    }
+
+    fn add(&self, goods: PyReadonlyArray1<'_, u32>) -> PyResult<()> {
+        self.with_goods(goods.py(), goods.as_slice()?).map(drop)
+    }
+
+    fn widths<'py>(&self, py: Python<'py>) -> PyResult<Array2<'py, f32>> {
+        let row = |own: Widths| [own.usual_miss, own.stretch[0], own.stretch[1]];
+        in_rows(py, self.index.widths().flat_map(|own| own.map_or([f32::NAN; 3], row)).collect(), 3)
     }
 
     fn appraise<'py>(
@@ -228,6 +263,7 @@ impl PriceIndex {
         goods: PyReadonlyArray1<'py, u32>,
     ) -> PyResult<Appraisals<'py>> {
         let (py, items, goods) = (goods.py(), items.borrowed()?, goods.as_slice()?);
+        self.with_goods(py, goods)?;
         let all: Vec<Single> = run(py, |context| {
             // Good by good, each one's lists stay in the cache.
             let mut order: Vec<(u32, usize)> = goods.iter().copied().zip(0..).collect();
@@ -263,6 +299,7 @@ impl PriceIndex {
             description,
             source_row: 0,
         };
+        self.with_goods(py, &[good])?;
         pass(py, 0, || self.appraised(good, |good| good.appraise(&item)))
     }
 }
@@ -293,8 +330,11 @@ pub(crate) fn screen_prices<'py>(
     reference: Option<(PyRef<'py, PriceIndex>, Vec<u32>)>,
 ) -> PyResult<Screened<'py>> {
     let (py, items, goods) = (goods.py(), items.borrowed()?, goods.as_slice()?);
-    let reference = reference.as_ref().map(|(index, codes)| (&index.0, &codes[..]));
-    let sources = Sources { own: own.as_ref().map(|index| &index.0), reference };
+    let reference = match &reference {
+        Some((index, codes)) => Some((index.with_goods(py, codes)?, &codes[..])),
+        None => None,
+    };
+    let sources = Sources { own: own.as_ref().map(|own| &own.index), reference };
     let tallies = Tallies::new(items.traders.1.len());
     let (found, singles) = run(py, |context| {
         let goods = Buckets::new(goods, count)?;

@@ -72,14 +72,26 @@ def items_of(rows: Rows, measures: Floats | None = None, counts: Floats | None =
     }
 
 
-def index_of(market: Market) -> _core.PriceIndex:
-    """Index a market's goods, once."""
+def index_of(market: Market, widths: pl.DataFrame | None = None) -> _core.PriceIndex:
+    """Give a market's one index. What `widths_of` gave earlier spares it a search for each row."""
+    known = np.empty((0, 0), np.float32) if widths is None else widths.to_numpy()
     return market.once(
         index_of,
         lambda: _core.PriceIndex(
-            items_of(market.rows), market.goods.codes, len(market.goods.names)
+            items_of(market.rows), market.goods.codes, len(market.goods.names), known
         ),
     )
+
+
+def index_all(market: Market) -> None:
+    """Index every good now, so that no later row has to wait for that."""
+    index_of(market).add(np.arange(len(market.goods.names), dtype=np.uint32))
+
+
+def widths_of(market: Market) -> pl.DataFrame:
+    """List what has been learnt of the width of each good's ranges."""
+    names = ["usual_miss", "stretch_occasional", "stretch_regular"]
+    return pl.DataFrame(index_of(market).widths(), names, orient="row")
 
 
 def appraised(

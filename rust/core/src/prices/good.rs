@@ -47,9 +47,19 @@ impl Histogram {
     }
 }
 
+/// What sets the width of a good's ranges. Learning it takes a search for every row.
+#[derive(Debug, Clone, Copy)]
+pub struct Widths {
+    /// The median log distance of a price from its reference.
+    pub usual_miss: f32,
+    /// The half-width of a range per spread, for occasional and for regular traders.
+    pub stretch: [f32; 2],
+}
+
 /// The rows of one product in one unit and currency.
 pub struct Good {
     pub(super) search: Search,
+    /// One for each entry, or none if the widths were known.
     pub(super) estimates: Vec<Estimate>,
     /// Each entry's value in whole units.
     pub(super) whole_values: Vec<i64>,
@@ -57,10 +67,7 @@ pub struct Good {
     pub(super) by_trader: Buckets,
     /// The number of each trader, by its hash.
     traders: HashMap<u64, u32>,
-    /// The median log distance of a price from its reference.
-    usual_miss: f32,
-    /// The half-width of a range per spread, for each class of trader.
-    stretch: [f32; 2],
+    pub(super) widths: Widths,
     /// Every log price in order.
     prices: OnceLock<Vec<f32>>,
     /// Each trader's median log price.
@@ -68,23 +75,28 @@ pub struct Good {
 }
 
 impl Good {
-    /// Index these rows, and estimate each from the other traders'.
-    pub fn new(items: &dyn Items, rows: &[u32], context: &Context) -> Result<Self> {
+    /// Index these rows. Unless their widths are `known`, estimate each from the other traders'.
+    pub fn new(
+        items: &dyn Items,
+        rows: &[u32],
+        known: Option<Widths>,
+        context: &Context,
+    ) -> Result<Self> {
+        context.check()?;
         let Entries { entries, whole_values, traders, texts } = Entries::of(items, rows);
         let owners: Vec<u32> = entries.iter().map(|entry| entry.trader).collect();
         let by_trader = Buckets::new(&owners, traders.len())?;
         let mut good = Self {
-            estimates: vec![Estimate::default(); entries.len()],
+            estimates: vec![Estimate::default(); if known.is_some() { 0 } else { entries.len() }],
             search: Search::new(entries, by_trader.all_rows(), texts, traders.len() as u32),
             whole_values,
             by_trader,
             medians: vec![OnceLock::new(); traders.len()],
             traders,
-            usual_miss: 0.0,
-            stretch: [USUAL_STRETCH; 2],
+            widths: known.unwrap_or(Widths { usual_miss: 0.0, stretch: [USUAL_STRETCH; 2] }),
             prices: OnceLock::new(),
         };
-        if good.can_price() {
+        if known.is_none() && good.can_price() {
             let tasks =
                 good.estimates.par_chunks_mut(TASK).zip(good.search.entries.par_chunks(TASK));
             tasks.with_max_len(4).try_for_each_init(
@@ -103,6 +115,10 @@ impl Good {
     /// Whether it has enough traders to price anyone's row.
     pub fn can_price(&self) -> bool {
         self.traders.len() >= FEWEST_PEERS
+    }
+
+    pub(super) fn has_estimates(&self) -> bool {
+        !self.estimates.is_empty()
     }
 
     /// Set the widths so that 80% of prices lie in their ranges, for occasional traders and for regular
@@ -125,7 +141,7 @@ impl Good {
         };
         if self.estimates.iter().any(|own| own.unlike > 0.0) {
             let [few, many] = quantiles(self, &|off, _| off);
-            self.usual_miss = few.joined(&many).quantile(50).unwrap_or(0.0);
+            self.widths.usual_miss = few.joined(&many).quantile(50).unwrap_or(0.0);
         }
         let classes = quantiles(self, &|off, estimate| off / self.spread(estimate));
         let leaning = |own: &Histogram, traders: usize, prior: f32| {
@@ -139,7 +155,7 @@ impl Good {
         let regular =
             (0..self.traders.len() as u32).map(|trader| self.class(trader)).sum::<usize>();
         let overall = leaning(&classes[0].joined(&classes[1]), self.traders.len(), USUAL_STRETCH);
-        self.stretch = [
+        self.widths.stretch = [
             leaning(&classes[0], self.traders.len() - regular, overall),
             leaning(&classes[1], 3 * regular, overall),
         ];
@@ -152,11 +168,17 @@ impl Good {
 
     /// Unlike goods can agree in price by chance, so their spread is at least the good's usual miss.
     fn spread(&self, estimate: Estimate) -> f32 {
-        estimate.spread.max(UNLIKE_SPREAD * self.usual_miss * estimate.unlike * estimate.unlike)
+        estimate
+            .spread
+            .max(UNLIKE_SPREAD * self.widths.usual_miss * estimate.unlike * estimate.unlike)
     }
 
     pub(super) fn judge(&self, price: f32, estimate: Estimate, trader: u32) -> Appraisal {
-        Appraisal::of(price, estimate, self.spread(estimate) * self.stretch[self.class(trader)])
+        Appraisal::of(
+            price,
+            estimate,
+            self.spread(estimate) * self.widths.stretch[self.class(trader)],
+        )
     }
 
     fn number_of(&self, trader: u64) -> u32 {
@@ -184,6 +206,7 @@ impl Good {
             let features = Features::of(item);
             // A trader's repeated shipment has been searched for already.
             if !needs_comparables
+                && self.has_estimates()
                 && trader != u32::MAX
                 && let Some(at) =
                     self.search.twin(self.by_trader.rows(trader as usize), &features, scratch)

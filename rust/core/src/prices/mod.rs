@@ -8,10 +8,12 @@ mod texts;
 mod traders;
 mod words;
 
+use std::sync::OnceLock;
+
 use rayon::prelude::*;
 
 pub use appraisal::{Appraisal, Comparable, SHOWN, Verdict};
-pub use good::Good;
+pub use good::{Good, Widths};
 pub use traders::{Fall, Tallies};
 
 use crate::by_trader::Buckets;
@@ -48,9 +50,12 @@ pub trait Items: Sync {
     fn gather<'a>(&'a self, rows: &[u32], items: &mut Vec<Item<'a>>);
 }
 
-/// Work on every good. The largest start first, so that the others fill their serial stretches.
-fn each_good<T: Send>(goods: &Buckets, work: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
-    let mut codes: Vec<usize> = (0..goods.groups()).collect();
+/// Work on some goods. The largest start first, so that the others fill their serial stretches.
+fn each_good<T: Send>(
+    goods: &Buckets,
+    mut codes: Vec<usize>,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
     codes.sort_by_key(|&code| std::cmp::Reverse(goods.rows(code).len()));
     let each = codes.into_iter().par_bridge().map(|code| Ok((code, work(code)?)));
     let mut outcomes = each.collect::<Result<Vec<_>>>()?;
@@ -58,21 +63,49 @@ fn each_good<T: Send>(goods: &Buckets, work: impl Fn(usize) -> Result<T> + Sync)
     Ok(outcomes.into_iter().map(|own| own.1).collect())
 }
 
-/// Every good of a market, indexed for scoring rows that come later.
+/// The goods of a market, indexed as they are needed, for scoring rows that come later.
 pub struct Index {
-    goods: Vec<Good>,
+    rows: Buckets,
+    known: Vec<Option<Widths>>,
+    goods: Vec<OnceLock<Good>>,
 }
 
 impl Index {
-    /// Index the rows of each good.
-    pub fn new(items: &dyn Items, goods: &Buckets, context: &Context) -> Result<Self> {
-        let good = |at: usize| Good::new(items, goods.rows(at), context);
-        Ok(Self { goods: each_good(goods, good)? })
+    /// Take the rows of each good, and any of their widths that are `known` already.
+    pub fn new(rows: Buckets, mut known: Vec<Option<Widths>>) -> Self {
+        known.resize(rows.groups(), None);
+        Self { goods: known.iter().map(|_| OnceLock::new()).collect(), rows, known }
     }
 
-    /// The good with this code, if there is one.
+    /// Whether there is a good with this code that has yet to be indexed.
+    pub fn lacks(&self, code: u32) -> bool {
+        self.goods.get(code as usize).is_some_and(|good| good.get().is_none())
+    }
+
+    /// Index those of these goods that it lacks. `items` must be the same in every call.
+    pub fn add(&self, items: &dyn Items, codes: &[u32], context: &Context) -> Result<()> {
+        let lacking = codes.iter().filter(|&&code| self.lacks(code));
+        let mut codes: Vec<usize> = lacking.map(|&code| code as usize).collect();
+        codes.par_sort_unstable();
+        codes.dedup();
+        // Two callers may both index a good, since a thread of the pool must not wait for another.
+        let add = |code: usize| {
+            let good = Good::new(items, self.rows.rows(code), self.known[code], context)?;
+            self.goods[code].get_or_init(|| good);
+            Ok(())
+        };
+        each_good(&self.rows, codes, add).map(drop)
+    }
+
+    /// The good with this code, if it has been indexed.
     pub fn good(&self, code: u32) -> Option<&Good> {
-        self.goods.get(code as usize)
+        self.goods.get(code as usize)?.get()
+    }
+
+    /// The widths of each good, as far as they have been given or learnt.
+    pub fn widths(&self) -> impl Iterator<Item = Option<Widths>> {
+        let learnt = self.goods.iter().map(|good| good.get().map(|good| good.widths));
+        learnt.zip(&self.known).map(|(learnt, &known)| learnt.or(known))
     }
 }
 
@@ -116,10 +149,11 @@ pub fn screen(
 ) -> Result<Screened> {
     let of_good = |code: usize| {
         let made;
-        let own = match sources.own.and_then(|index| index.good(code as u32)) {
+        let indexed = sources.own.and_then(|index| index.good(code as u32));
+        let own = match indexed.filter(|good| good.has_estimates()) {
             Some(good) => good,
             None => {
-                made = Good::new(items, goods.rows(code), context)?;
+                made = Good::new(items, goods.rows(code), None, context)?;
                 &made
             }
         };
@@ -127,5 +161,5 @@ pub fn screen(
         let reference = reference.filter(|good| good.can_price());
         traders::tally(own, reference, items, traders, tallies, context)
     };
-    Ok(each_good(goods, of_good)?.into_iter().collect())
+    Ok(each_good(goods, (0..goods.groups()).collect(), of_good)?.into_iter().collect())
 }
