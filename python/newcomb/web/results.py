@@ -34,9 +34,7 @@ def _addresses(traders: pl.DataFrame) -> Array:
 
 def address(result: ScreenResult, rank: int) -> str:
     """Name a trader in a way that is the same in every job, and keeps its id out of addresses."""
-    row = result.traders.row(rank - 1, named=True)
-    keys = "/".join(row[key] for key in KEYS if row.get(key) is not None)
-    return f"t{_core.spelling_key(keys):016x}"
+    return f"t{int(_addresses(result.traders.slice(rank - 1, 1))[0]):016x}"
 
 
 def trader(result: ScreenResult, key: str) -> Record:
