@@ -37,13 +37,13 @@ def call(*command: str | Path, folder: Path = ROOT) -> None:
 
 def lint(python: Path) -> None:
     """Check format, style, types, the stub and the layering."""
-    call("cargo", "fmt", "--check")
-    call("cargo", "clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings")
     call(python, "-m", "ruff", "format", "--check")
     call(python, "-m", "ruff", "check")
     call(python, "-m", "mypy")
     call(python, "-m", "mypy.stubtest", "--mypy-config-file", "pyproject.toml", "newcomb._core")
     call(python.with_name("lint-imports"))
+    call("cargo", "fmt", "--check")
+    call("cargo", "clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings")
 
 
 def test(python: Path) -> None:
