@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -39,8 +40,11 @@ def lint(python: Path) -> None:
     """Check format, style, types, the stub and the layering."""
     call(python, "-m", "ruff", "format", "--check")
     call(python, "-m", "ruff", "check")
-    call(python, "-m", "mypy")
-    call(python, "-m", "mypy.stubtest", "--mypy-config-file", "pyproject.toml", "newcomb._core")
+    # Each of these two is slow, and uses one core.
+    with ThreadPoolExecutor() as pool:
+        types = pool.submit(call, python, "-m", "mypy")
+        call(python, "-m", "mypy.stubtest", "--mypy-config-file", "pyproject.toml", "newcomb._core")
+        types.result()
     call(python.with_name("lint-imports"))
     call("cargo", "fmt", "--check")
     call("cargo", "clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings")
