@@ -9,6 +9,7 @@ mod grid;
 mod groups;
 mod harmonics;
 mod null;
+mod spike;
 mod tables;
 
 use std::sync::Arc;
