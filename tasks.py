@@ -38,6 +38,8 @@ def call(*command: str | Path, folder: Path = ROOT) -> None:
 
 def lint(python: Path) -> None:
     """Check format, style, types, the stub and the layering."""
+    call("cargo", "fmt", "--check")
+    call("cargo", "clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings")
     call(python, "-m", "ruff", "format", "--check")
     call(python, "-m", "ruff", "check")
     # Each of these two is slow, and uses one core.
@@ -46,8 +48,6 @@ def lint(python: Path) -> None:
         call(python, "-m", "mypy.stubtest", "--mypy-config-file", "pyproject.toml", "newcomb._core")
         types.result()
     call(python.with_name("lint-imports"))
-    call("cargo", "fmt", "--check")
-    call("cargo", "clippy", "--locked", "--workspace", "--all-targets", "--", "-D", "warnings")
 
 
 def test(python: Path) -> None:
